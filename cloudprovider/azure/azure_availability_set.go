@@ -80,8 +80,8 @@ func (v *directoryView) sample(key resourceKey) vmSample {
 // Overlaps is false: a running deployment could create again a VM that we delete, and hides the indexes that it takes.
 func (b *availabilitySetBackend) Overlaps() bool { return false }
 
-// couldOwn needs a sample for a Windows name, which has the pool's number in place of its name.
-func (b *availabilitySetBackend) couldOwn(vm armid.VM) bool {
+// CouldOwn needs a sample for a Windows name, which has the pool's number in place of its name.
+func (b *availabilitySetBackend) CouldOwn(vm armid.VM) bool {
 	name, ok := availset.ParseName(strings.ToLower(vm.Name))
 	if !ok || !b.cache.holds(b.cache.config.ResourceGroup, vm) {
 		return false
@@ -122,16 +122,16 @@ func (b *availabilitySetBackend) ReadMachines(ctx context.Context) ([]scaling.Ma
 }
 
 // ReadCounts has no capacity to report: the pool has as many VMs as it has.
-func (b *availabilitySetBackend) ReadCounts(ctx context.Context) (scaling.Counts, scaling.GrowFunc, error) {
+func (b *availabilitySetBackend) ReadCounts(ctx context.Context) (scaling.Reading, scaling.GrowFunc, error) {
 	history := b.deployer.NewHistory()
 	err := eachItem(ctx, b.cache.client.deployments.NewListByResourceGroupPager(b.cache.config.ResourceGroup, nil),
 		func(page armdeployments.DeploymentsClientListByResourceGroupResponse) []*armdeployments.DeploymentExtended {
 			return page.Value
 		}, history.Add)
 	if err != nil {
-		return scaling.Counts{}, nil, err
+		return scaling.Reading{}, nil, err
 	}
-	counts := scaling.Counts{Busy: history.Busy(), Failure: b.deployer.Failure(history)}
+	counts := scaling.Reading{Busy: history.Busy(), Failure: b.deployer.Failure(history), Deployed: b.deployer.Recent(history)}
 	return counts, func(ctx context.Context, growth scaling.Growth) (scaling.Operation, error) {
 		return b.deployer.Grow(ctx, history, growth.Add)
 	}, nil

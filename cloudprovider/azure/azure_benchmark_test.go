@@ -48,7 +48,7 @@ func loadCluster(b *testing.B, shape workload.Shape) loadedCluster {
 	}
 	manager.directory.rebuild(at, counts)
 	for _, r := range manager.directory.current().resources {
-		r.books.ObserveMachines(at, runningMachines(sim.Machines(r.key.name)))
+		r.state.ObserveMachines(at, runningMachines(sim.Machines(r.key.name)))
 	}
 	if c.groups, err = manager.NodeGroups(ctx); err != nil || len(c.groups) != shape.Groups {
 		b.Fatalf("%d groups, %v; want %d", len(c.groups), err, shape.Groups)

@@ -19,7 +19,7 @@ import (
 )
 
 // azureCache discovers what there is to scale: scale sets and VMs pools together, whatever vmType says.
-// It keeps what they are like. Their counts and machines go to the books of package scaling.
+// It keeps what they are like. Their counts and machines go to package scaling.
 type azureCache struct {
 	config Config
 	client *azClient
@@ -47,7 +47,7 @@ type snapshot struct {
 }
 
 // listedCounts are the counts that came with a list, by resource.
-type listedCounts map[resourceKey]scaling.Counts
+type listedCounts map[resourceKey]scaling.Reading
 
 func newAzureCache(config Config, client *azClient) *azureCache {
 	c := &azureCache{config: config, client: client}
@@ -140,7 +140,7 @@ func (c *azureCache) listAgentPools(ctx context.Context) (_ listedCounts, err er
 	return counts, nil
 }
 
-func isAnswer(err error) bool { return err == nil || !armerr.Of(err).Class.Passing() }
+func isAnswer(err error) bool { return err == nil || !armerr.Of(err).Class.Transient() }
 
 // maxGoneChecks bounds the calls that one wrongly empty list can cost. The next list checks the rest.
 const maxGoneChecks = 10

@@ -80,25 +80,13 @@ type agentPoolInfo struct {
 
 func newAgentPoolInfo(pool *armcontainerservice.AgentPool) *agentPoolInfo {
 	properties := armval.Of(pool.Properties)
-	info := &agentPoolInfo{
+	return &agentPoolInfo{
 		name:         strings.ToLower(armval.Of(pool.Name)),
 		vms:          armval.Of(properties.Type) == armcontainerservice.AgentPoolTypeVirtualMachines || properties.VirtualMachinesProfile != nil,
+		sizes:        poolSizes(scaleProfile(properties)),
 		source:       template.FromAgentPool(pool, "", ""),
 		keepsEvicted: armval.Of(properties.ScaleSetEvictionPolicy) == armcontainerservice.ScaleSetEvictionPolicyDeallocate,
 	}
-	add := func(size *string) {
-		if size != nil && info.findSize(*size) == "" {
-			info.sizes = append(info.sizes, *size)
-		}
-	}
-	scale := scaleProfile(properties)
-	for _, manual := range scale.Manual {
-		add(armval.Of(manual).Size)
-	}
-	for _, autoscale := range scale.Autoscale {
-		add(armval.Of(autoscale).Size)
-	}
-	return info
 }
 
 // findSize returns the pool's own spelling of a size, or "" if it has no such size.

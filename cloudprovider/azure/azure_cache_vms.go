@@ -62,8 +62,8 @@ func (c *azureCache) listPoolVMs(ctx context.Context, checkSpot bool) (poolVMs, 
 		}
 		vms[name] = append(vms[name], machine)
 		region = cmp.Or(region, armval.Of(vm.Location))
-		mayBeStillborn := machine.State == scaling.Failed && time.Since(machine.Created) < scaling.NewMachineAge
-		needViews = needViews || mayBeStillborn || machine.Spot && (pool.keepsEvicted || checkSpot)
+		mayHaveFailedCreation := machine.State == scaling.Failed && time.Since(machine.Created) < scaling.NewMachineAge
+		needViews = needViews || mayHaveFailedCreation || machine.Spot && (pool.keepsEvicted || checkSpot)
 	})
 	if err != nil {
 		return nil, err

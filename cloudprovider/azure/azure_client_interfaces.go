@@ -19,6 +19,9 @@ type scaleSetsClient interface {
 	Get(ctx context.Context, resourceGroup, scaleSet string,
 		options *armcompute.VirtualMachineScaleSetsClientGetOptions,
 	) (armcompute.VirtualMachineScaleSetsClientGetResponse, error)
+	GetInstanceView(ctx context.Context, resourceGroup, scaleSet string,
+		options *armcompute.VirtualMachineScaleSetsClientGetInstanceViewOptions,
+	) (armcompute.VirtualMachineScaleSetsClientGetInstanceViewResponse, error)
 	NewListPager(resourceGroup string, options *armcompute.VirtualMachineScaleSetsClientListOptions,
 	) *runtime.Pager[armcompute.VirtualMachineScaleSetsClientListResponse]
 	BeginUpdate(ctx context.Context, resourceGroup, scaleSet string,

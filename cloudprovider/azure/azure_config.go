@@ -99,6 +99,9 @@ type Config struct {
 	DiscoverVMsPools bool
 	// DeleteEvictedSpotVMs deletes spot VMs that an eviction left deallocated.
 	DeleteEvictedSpotVMs bool
+	// VacantCapacity says what an increase does with places in Azure's count that have no machine. "reclaim" (or empty)
+	// leaves them out once they are proven empty; "keep" never lowers a count, and so fills them all.
+	VacantCapacity string
 
 	// Deployment is the deployment whose template grows availability sets.
 	Deployment string
@@ -146,12 +149,19 @@ type RateLimit struct {
 // defaultRateLimit holds the numbers that the in-tree provider documents.
 var defaultRateLimit = RateLimit{QPS: 1, Bucket: 5, QPSWrite: 1, BucketWrite: 5}
 
+// The values of VacantCapacity.
+const (
+	reclaimVacancies = "reclaim"
+	keepVacancies    = "keep"
+)
+
 // DefaultConfig returns the settings that hold when neither file nor environment gives any.
 func DefaultConfig() Config {
 	// The numbers are the in-tree provider's, so that changing the image does not change the load on Azure. The
 	// exception is the spot period: evictions should be seen within one of Cluster Autoscaler's loops.
 	c := Config{
 		VMType:                               "vmss",
+		VacantCapacity:                       reclaimVacancies,
 		VMSSCacheTTL:                         time.Minute,
 		VMSSVMsCacheTTL:                      5 * time.Minute,
 		GetVMSSSizeRefreshPeriod:             10 * time.Second,
@@ -174,6 +184,7 @@ func DefaultConfig() Config {
 func (c Config) withDefaults() Config {
 	d := DefaultConfig()
 	c.VMType = cmp.Or(strings.ToLower(c.VMType), d.VMType)
+	c.VacantCapacity = cmp.Or(strings.ToLower(c.VacantCapacity), d.VacantCapacity)
 	c.AuthMethod = strings.ToLower(c.AuthMethod)
 	c.VMSSCacheTTL = cmp.Or(c.VMSSCacheTTL, d.VMSSCacheTTL)
 	c.VMSSVMsCacheTTL = cmp.Or(c.VMSSVMsCacheTTL, d.VMSSVMsCacheTTL)

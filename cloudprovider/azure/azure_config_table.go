@@ -123,6 +123,8 @@ func (in *configInput) behaviourRows() []settings.Setting {
 			"Delete instances without shutting them down first, where Azure allows it."),
 		configRow("deleteEvictedSpotVMs", "AZURE_DELETE_EVICTED_SPOT_VMS", settings.Bool(&in.DeleteEvictedSpotVMs),
 			"Delete spot VMs that an eviction left deallocated."),
+		configRow("vacantCapacity", "AZURE_VACANT_CAPACITY", settings.Text(&in.VacantCapacity),
+			"For places in Azure's count that have no machine: `reclaim` leaves them out of the next increase, `keep` fills them all."),
 		configRow("enableFastDeleteOnFailedProvisioning", "AZURE_ENABLE_FAST_DELETE_ON_FAILED_PROVISIONING",
 			settings.Bool(&in.EnableFastDeleteOnFailedProvisioning),
 			"Report a new VM that failed, so that Cluster Autoscaler replaces it at once."),

@@ -38,6 +38,9 @@ func (c Config) validate(parametersErr error) error {
 	if !slices.Contains([]string{"vmss", "vms", "standard"}, c.VMType) {
 		p.check("vmType", settings.Malformed(c.VMType, "vmss, vms or standard"))
 	}
+	if c.VacantCapacity != reclaimVacancies && c.VacantCapacity != keepVacancies {
+		p.check("vacantCapacity", settings.Malformed(c.VacantCapacity, "reclaim or keep"))
+	}
 	if _, err := resolveCloud(c); err != nil {
 		p.add("cloud", "cannot be used: "+strings.TrimPrefix(err.Error(), "cloud: "))
 	}

@@ -12,7 +12,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider"
-	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armid"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 )
 
@@ -35,13 +34,6 @@ type resourceKey struct {
 	name          string
 }
 
-// backend is one kind's calls to Azure.
-type backend interface {
-	scaling.Backend
-	// couldOwn reports whether a VM's ID fits the resource. It need not exist.
-	couldOwn(vm armid.VM) bool
-}
-
 // poolBackend is a backend whose machines are in the one list of the node resource group's VMs.
 type poolBackend interface {
 	pick(vms poolVMs) []scaling.Machine
@@ -49,9 +41,9 @@ type poolBackend interface {
 
 // resource is a scale set or pool with at least one node group.
 type resource struct {
-	backend
-	key   resourceKey
-	books *scaling.Resource
+	backend scaling.Backend
+	key     resourceKey
+	state   *scaling.Resource
 	// jitter shortens the life of this resource's list of machines, so that not all fall due together.
 	jitter time.Duration
 	// spot and keepsEvicted say how often, and how, to look for evictions.
@@ -116,14 +108,14 @@ func (d *directory) rebuild(at scaling.Stamp, counts listedCounts) {
 	d.retire(old, next)
 	for key, read := range counts {
 		if r := next.resources[key]; r != nil {
-			r.books.ObserveCounts(at, read)
+			r.state.ObserveCounts(at, read)
 		}
 	}
 	// A look-up must not name a group that cannot be found by its ID, so the rules follow the view.
 	d.view.Store(next)
 	for i, c := range chooser.chosen {
-		groups[i].slot.SetRules(scaling.Rules{
-			Group: groups[i].public, Policy: groupPolicy{groups[i]}, Min: c.bounds.Min, Max: c.bounds.Max,
+		groups[i].slot.Manage(groups[i].public, groupPolicy{groups[i]}, scaling.Rules{
+			Name: groups[i].id, Min: c.bounds.Min, Max: c.bounds.Max, KeepVacancies: m.config.VacantCapacity == keepVacancies,
 			ReportFailed: m.config.EnableFastDeleteOnFailedProvisioning, DeleteEvicted: m.config.DeleteEvictedSpotVMs,
 		})
 	}
@@ -146,7 +138,7 @@ func (d *directory) resourceFor(c choice, old, next *directoryView) *resource {
 	if r == nil {
 		m := d.manager
 		r = &resource{key: c.key, backend: d.newBackend(c.key), jitter: rand.N(m.config.VMSSVMsCacheJitter + 1)}
-		r.books = m.fleet.NewResource(c.key.name, r.backend)
+		r.state = m.fleet.NewResource(c.key.name, r.backend)
 	}
 	if set, ok := r.backend.(*scaleSetBackend); ok {
 		set.info.Store(c.scaleSet)
@@ -158,7 +150,7 @@ func (d *directory) resourceFor(c choice, old, next *directoryView) *resource {
 	return r
 }
 
-func (d *directory) newBackend(key resourceKey) backend {
+func (d *directory) newBackend(key resourceKey) scaling.Backend {
 	switch cache := d.manager.cache; key.kind {
 	case vmsPoolKind:
 		return &vmsPoolBackend{cache: cache, name: key.name}
@@ -181,7 +173,7 @@ func newPublicGroup(g *nodeGroup) cloudprovider.NodeGroup {
 }
 
 func (d *directory) groupFor(c choice, r *resource, old *directoryView) *nodeGroup {
-	slot := r.books.Slot(c.slot)
+	slot := r.state.Slot(c.slot)
 	g := old.byID[strings.ToLower(c.id)]
 	if g == nil || g.slot != slot || !g.retired().IsZero() {
 		g = &nodeGroup{id: c.id, manager: d.manager, resource: r, slot: slot}
@@ -201,7 +193,7 @@ func (d *directory) retire(old, next *directoryView) {
 	for id, g := range old.byID {
 		if next.byID[id] != g && g.retired().IsZero() {
 			g.retiredAt.Store(new(time.Now()))
-			g.slot.SetRules(scaling.Rules{})
+			g.slot.Release()
 			d.log.Info("No longer managing a node group", "group", g.id)
 		}
 		if next.byID[id] == nil && time.Since(g.retired()) < retiredGrace {
@@ -210,7 +202,7 @@ func (d *directory) retire(old, next *directoryView) {
 	}
 	for key, r := range old.resources {
 		if next.resources[key] == nil {
-			r.books.Close()
+			r.state.Close()
 		}
 	}
 }

@@ -54,7 +54,7 @@ func (r *round) review(running bool, view *directoryView) {
 	}
 	someReady := func() bool {
 		return slices.ContainsFunc(view.groups, func(g *nodeGroup) bool {
-			return g.resource.books.Loaded() && !g.readAt().Before(r.started)
+			return g.resource.state.Loaded() && !g.readAt().Before(r.started)
 		})
 	}
 	stalled := !r.progress.IsZero() && time.Since(r.progress) >= stragglerGrace && someReady()
@@ -103,7 +103,7 @@ func (r *refresher) awaitOwner(ctx context.Context, vm armid.VM) bool {
 		return false
 	}
 	for _, res := range r.manager.directory.current().resources {
-		if !res.books.Loaded() && res.couldOwn(vm) {
+		if !res.state.Loaded() && res.backend.CouldOwn(vm) {
 			ctx, cancel := withTimeToAnswer(ctx)
 			defer cancel()
 			select {
@@ -132,7 +132,7 @@ func (r *refresher) checkInventory() error {
 	groups := m.directory.current().groups
 	var newest time.Time
 	for _, g := range groups {
-		if g.resource.books.Loaded() {
+		if g.resource.state.Loaded() {
 			if newest = latest(newest, g.readAt()); time.Since(newest) < life {
 				return nil
 			}

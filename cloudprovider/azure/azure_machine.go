@@ -68,7 +68,7 @@ func fromVM(vm *armcompute.VirtualMachine, parent armid.VM, groupIsSpot bool) (s
 	return machine, ok
 }
 
-func provisioningState(state string) scaling.State {
+func provisioningState(state string) scaling.ProvisioningState {
 	switch strings.ToLower(state) {
 	case "creating":
 		return scaling.Creating

@@ -117,7 +117,7 @@ func (m *AzureManager) Ready() error {
 
 // Cleanup drops the writes that are still queued, and stops reading until the next Refresh.
 func (m *AzureManager) Cleanup(context.Context) error {
-	m.fleet.Farewell()
+	m.fleet.Shutdown()
 	m.refresher.rest()
 	return nil
 }
@@ -130,7 +130,7 @@ func (m *AzureManager) NodeGroups(ctx context.Context) ([]cloudprovider.NodeGrou
 	all := m.directory.current().groups
 	groups := make([]cloudprovider.NodeGroup, 0, len(all))
 	for _, g := range all {
-		if g.resource.books.Loaded() {
+		if g.resource.state.Loaded() {
 			groups = append(groups, g.public)
 		}
 	}
@@ -145,7 +145,7 @@ func (m *AzureManager) NodeGroup(ctx context.Context, id string) (cloudprovider.
 	view := m.directory.current()
 	g := view.byID[strings.ToLower(id)]
 	switch {
-	case g != nil && g.resource.books.Loaded():
+	case g != nil && g.resource.state.Loaded():
 		return g.public, nil
 	case g != nil:
 		return nil, fmt.Errorf("node group %q: %w: its machines have not been listed yet", id, cloudprovider.ErrNotReady)
@@ -162,7 +162,7 @@ func (m *AzureManager) NodeGroup(ctx context.Context, id string) (cloudprovider.
 func (m *AzureManager) NodeGroupForNode(ctx context.Context, node *corev1.Node) (cloudprovider.NodeGroup, error) {
 	if id, ok := scaling.PlaceholderGroup(node.Spec.ProviderID); ok {
 		view := m.directory.current()
-		if g := view.byID[strings.ToLower(id)]; g != nil && g.retired().IsZero() && g.resource.books.Loaded() {
+		if g := view.byID[strings.ToLower(id)]; g != nil && g.retired().IsZero() && g.resource.state.Loaded() {
 			return g.public, nil
 		}
 	}
@@ -197,8 +197,8 @@ func (m *AzureManager) locate(ctx context.Context, node *corev1.Node) (scaling.L
 	}
 	if location.FirstMiss {
 		for _, r := range m.directory.current().resources {
-			if r.couldOwn(vm) {
-				r.books.Missed()
+			if r.backend.CouldOwn(vm) {
+				r.state.Missed()
 			}
 		}
 	}

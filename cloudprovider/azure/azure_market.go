@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 	"strings"
-	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
@@ -103,25 +102,28 @@ func (p groupPolicy) Admit(ctx context.Context, machines int) scaling.Admission 
 	return scaling.Admission{Machines: grant.Machines, Refusal: grant.Refusal, Release: grant.Release, Spent: grant.Spent}
 }
 
-func (p groupPolicy) Grew() { p.group.manager.market.unavailable.Succeeded(p.group.offer()) }
-
-func (p groupPolicy) Arrived(sinceRequest time.Duration) {
-	p.group.manager.events.arrived(p.group, sinceRequest)
-	p.group.manager.directory.log.V(2).Info("A machine is running", "group", p.group.id, "after", sinceRequest.Round(time.Second))
-}
-
-func (p groupPolicy) Failed(cause *armerr.Error, machines int) {
-	p.group.manager.events.failed(p.group, cause.Class)
-	if machines > 0 { // Else what failed was another size of the same pool.
-		p.group.manager.market.unavailable.Failed(p.group.offer(), p.group.id, cause)
+// Observe keeps the metrics and the memory of shortages.
+func (p groupPolicy) Observe(t scaling.Transition) {
+	g, m := p.group, p.group.manager
+	switch t.Kind {
+	case scaling.IncreaseSucceeded:
+		m.market.unavailable.Succeeded(g.offer())
+	case scaling.MachineArrived:
+		m.events.arrived(g, t.Took)
+	case scaling.IncreaseFailed:
+		m.events.failed(g, t.Cause.Class)
+		if t.Machines > 0 { // Else what failed was another size of the same pool.
+			m.market.unavailable.Failed(g.offer(), g.id, t.Cause)
+		}
+		if t.Cause.Class == armerr.Quota {
+			m.market.quota.Doubt(g.definition.Load().Region)
+		}
+	case scaling.DeleteFailed:
+		for range t.Machines {
+			m.events.deleteFailed(g, t.Cause.Class)
+		}
+	default:
 	}
-	if cause.Class == armerr.Quota {
-		p.group.manager.market.quota.Doubt(p.group.definition.Load().Region)
-	}
-}
-
-func (p groupPolicy) DeleteFailed(cause *armerr.Error) {
-	p.group.manager.events.deleteFailed(p.group, cause.Class)
 }
 
 // offer is the zero Offer, which is never remembered, for a group that does not share the region's hardware.

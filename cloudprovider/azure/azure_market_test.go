@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/azureautoscaler/azure-autoscaler/cloudprovider"
 	"github.com/azureautoscaler/azure-autoscaler/internal/azuresim"
 )
 
@@ -178,14 +177,13 @@ func TestMachinesThatReplaceEvictedOnesTakeQuotaOnce(t *testing.T) {
 	})
 }
 
-func TestAQuotaRefusalNamesTheVacantPlaces(t *testing.T) {
+func TestVacantPlacesTakeNoQuota(t *testing.T) {
 	forKinds(t, kindsNamed("spot pool"), plainWorld, func(s subject) {
 		s.begin(6, 0, 10)
 		s.evict(s.machines()[1:]...)
 		s.sim.SetQuota(azuresim.QuotaSpot, 6)
 		s.increase(s.id, 1)
-		s.loop(scanInterval)
-		s.wantFailed(s.id, 1, cloudprovider.OutOfResourcesErrorClass, "lower the count to 1 by hand")
+		s.wantSettled(2)
 	})
 }
 

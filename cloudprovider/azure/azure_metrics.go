@@ -68,7 +68,7 @@ func (c *metrics) Collect(out chan<- prometheus.Metric) {
 	out <- gauge(c.inventory, oneIf(m.refresher.checkInventory() == nil))
 	leftOut := len(view.leftOut)
 	for _, g := range view.groups {
-		if g.resource.books.Loaded() {
+		if g.resource.state.Loaded() {
 			c.collectGroup(out, g)
 		} else {
 			leftOut++
@@ -79,13 +79,13 @@ func (c *metrics) Collect(out chan<- prometheus.Metric) {
 
 func (c *metrics) collectGroup(out chan<- prometheus.Metric, g *nodeGroup) {
 	census, d := g.slot.Census(), g.definition.Load()
-	least, most := g.slot.Bounds()
+	view := g.slot.View()
 	out <- gauge(c.info, 1, g.id, string(g.resource.key.kind), d.sizeName(), d.priority())
 	out <- gauge(c.dataAge, time.Since(g.readAt()).Seconds(), g.id)
 	out <- gauge(c.machinesAge, time.Since(census.MachinesRead).Seconds(), g.id)
 	out <- gauge(c.target, census.Target, g.id)
-	out <- gauge(c.least, least, g.id)
-	out <- gauge(c.most, most, g.id)
+	out <- gauge(c.least, view.Min, g.id)
+	out <- gauge(c.most, view.Max, g.id)
 	for _, machines := range machinesOf(census).ByState() {
 		out <- gauge(c.machines, machines.Count, g.id, machines.State)
 	}

@@ -31,25 +31,19 @@ type nodeGroup struct {
 func (g *nodeGroup) Id() string { return g.id } //nolint:revive // CA's spelling.
 
 // MinSize returns the minimum, less the protected machines, which CA does not see.
-func (g *nodeGroup) MinSize() int {
-	least, _ := g.slot.Bounds()
-	return least
-}
+func (g *nodeGroup) MinSize() int { return g.slot.View().Min }
 
 // MaxSize returns the maximum, less the protected machines, which CA does not see.
-func (g *nodeGroup) MaxSize() int {
-	_, most := g.slot.Bounds()
-	return most
-}
+func (g *nodeGroup) MaxSize() int { return g.slot.View().Max }
 
 // Debug returns the ID and the bounds.
 func (g *nodeGroup) Debug() string {
-	least, most := g.slot.Bounds()
-	return fmt.Sprintf("%s (%d:%d)", g.id, least, most)
+	view := g.slot.View()
+	return fmt.Sprintf("%s (%d:%d)", g.id, view.Min, view.Max)
 }
 
 // TargetSize counts the machines that exist or are asked for, less those that are leaving, evicted or protected.
-func (g *nodeGroup) TargetSize(context.Context) (int, error) { return g.slot.Target(), nil }
+func (g *nodeGroup) TargetSize(context.Context) (int, error) { return g.slot.View().Target, nil }
 
 // Nodes lists the machines, and a placeholder for each that could not be created.
 func (g *nodeGroup) Nodes(context.Context) ([]cloudprovider.Instance, error) {
@@ -57,7 +51,10 @@ func (g *nodeGroup) Nodes(context.Context) ([]cloudprovider.Instance, error) {
 }
 
 // HasBootingNodes reports whether a machine is on its way or less than 15 minutes old.
-func (g *nodeGroup) HasBootingNodes() bool { return g.slot.Booting() }
+func (g *nodeGroup) HasBootingNodes() bool {
+	view := g.slot.View()
+	return view.Coming || time.Now().Before(view.BootingUntil)
+}
 
 // IncreaseSize adds delta machines to however many Azure has now.
 func (g *nodeGroup) IncreaseSize(ctx context.Context, delta int) error {
@@ -90,11 +87,11 @@ func (g *nodeGroup) ForceDeleteNodes(ctx context.Context, nodes []*corev1.Node) 
 }
 
 func (g *nodeGroup) remove(ctx context.Context, nodes []*corev1.Node, force bool) error {
-	removal := scaling.Removal{Force: force, CouldOwn: g.resource.couldOwn}
-	for _, node := range nodes {
-		removal.Victims = append(removal.Victims, scaling.Victim{ProviderID: node.Spec.ProviderID, Reason: reasonToDelete(node)})
+	victims := make([]scaling.Victim, len(nodes))
+	for i, node := range nodes {
+		victims[i] = scaling.Victim{ProviderID: node.Spec.ProviderID, Reason: reasonToDelete(node)}
 	}
-	return g.failedTo("delete from", g.slot.Delete(ctx, removal))
+	return g.failedTo("delete from", g.slot.Delete(ctx, victims, force))
 }
 
 // reasonToDelete tells a real Node from one that CA has made up for an instance.
@@ -119,5 +116,5 @@ func (g *nodeGroup) failedTo(action string, err error) error {
 func (g *nodeGroup) retired() time.Time { return armval.Of(g.retiredAt.Load()) }
 
 func (g *nodeGroup) readAt() time.Time {
-	return g.resource.books.ReadAt(g.manager.config.VMSSVMsCacheTTL)
+	return g.resource.state.ReadAt(g.manager.config.VMSSVMsCacheTTL)
 }

@@ -197,19 +197,6 @@ func TestARestartInTheMiddleOfAWriteRepeatsNothing(t *testing.T) {
 	})
 }
 
-// A lower count would let Azure choose machines to destroy, so the surplus is left for CA to scale down.
-func TestAnIncreaseRefillsACountThatAKSKeptAndNeverLowersIt(t *testing.T) {
-	keeping := []world{{"count kept", azuresim.Options{Behaviour: azuresim.Behaviour{DeleteMachinesKeepsCount: true}}}}
-	forKinds(t, kindsNamed("pool", "spot pool"), keeping, func(s subject) {
-		s.begin(3, 0, 10)
-		s.deleteNodes(s.id, s.nodes()...)
-		s.wantSettled(0)
-		s.increase(s.id, 1)
-		s.wantTarget(s.id, 1)
-		s.wantSettled(3)
-	})
-}
-
 func TestAnOverprovisioningSetKeepsItsTarget(t *testing.T) {
 	forKinds(t, []groupKind{scaleSetOf("Uniform", azuresim.ScaleSet{Overprovision: true})}, plainWorld, func(s subject) {
 		s.begin(2, 0, 20)

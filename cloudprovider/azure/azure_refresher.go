@@ -10,7 +10,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
-	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/tasks"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/throttle"
 )
 
@@ -130,7 +130,7 @@ func (r *refresher) scan(ctx context.Context) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.running = time.Now().Before(r.idleAt); r.running {
-		_ = scaling.Contain(ctx, func() error { // Contain has logged it, and the next scan may do better.
+		_ = tasks.Contain(ctx, func() error { // Contain has logged it, and the next scan may do better.
 			r.startDueReads()
 			return nil
 		})
@@ -178,7 +178,7 @@ func (r *refresher) start(j *job, subject string, bound *semaphore.Weighted, rea
 func readInBackground(ctx context.Context, read func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(throttle.Background(ctx), readTimeout)
 	defer cancel()
-	return scaling.Contain(ctx, func() error { return read(ctx) })
+	return tasks.Contain(ctx, func() error { return read(ctx) })
 }
 
 // finish records a job's result, and logs it if it differs from the last.

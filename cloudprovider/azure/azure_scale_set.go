@@ -41,7 +41,7 @@ type scaleSetBackend struct {
 
 func (b *scaleSetBackend) Overlaps() bool { return true }
 
-func (b *scaleSetBackend) couldOwn(vm armid.VM) bool {
+func (b *scaleSetBackend) CouldOwn(vm armid.VM) bool {
 	set := b.info.Load()
 	if !b.cache.holds(set.resourceGroup, vm) {
 		return false
@@ -50,16 +50,16 @@ func (b *scaleSetBackend) couldOwn(vm armid.VM) bool {
 	return strings.EqualFold(cmp.Or(vm.ScaleSet, vm.Name[:max(cut, 0)]), set.source.Name)
 }
 
-func (b *scaleSetBackend) ReadCounts(ctx context.Context) (scaling.Counts, scaling.GrowFunc, error) {
+func (b *scaleSetBackend) ReadCounts(ctx context.Context) (scaling.Reading, scaling.GrowFunc, error) {
 	set := b.info.Load()
 	var response *http.Response
 	got, err := b.cache.client.scaleSets.Get(policy.WithCaptureResponse(ctx, &response), set.resourceGroup, set.source.Name, nil)
 	if err != nil {
-		return scaling.Counts{}, nil, armerr.Of(err)
+		return scaling.Reading{}, nil, armerr.Of(err)
 	}
 	counts, ok := scaleSetCounts(&got.VirtualMachineScaleSet)
 	if !ok {
-		return scaling.Counts{}, nil, armerr.New(armerr.Unanswered, "NoCapacityInReply", "Azure described the scale set without its capacity")
+		return scaling.Reading{}, nil, armerr.New(armerr.Unanswered, "NoCapacityInReply", "Azure described the scale set without its capacity")
 	}
 	if counts.ETag == "" && response != nil {
 		counts.ETag = response.Header.Get("ETag")
@@ -75,13 +75,12 @@ func (b *scaleSetBackend) ReadCounts(ctx context.Context) (scaling.Counts, scali
 }
 
 // scaleSetCounts reports false for a reply without a capacity, which must not pass for a capacity of 0.
-func scaleSetCounts(set *armcompute.VirtualMachineScaleSet) (scaling.Counts, bool) {
+func scaleSetCounts(set *armcompute.VirtualMachineScaleSet) (scaling.Reading, bool) {
 	capacity, properties := armval.Of(set.SKU).Capacity, armval.Of(set.Properties)
 	state := armval.Of(properties.ProvisioningState)
-	counts := scaling.Counts{
+	counts := scaling.Reading{
 		Capacity:       map[string]int{onlySlot: int(armval.Of(capacity))},
 		ETag:           armval.Of(set.Etag),
-		Occupied:       armval.Of(capacity) > 0,
 		Busy:           !atRest(state),
 		Overprovisions: armval.Of(properties.Overprovision),
 	}
@@ -137,6 +136,45 @@ func (b *scaleSetBackend) readFlexible(ctx context.Context, set *scaleSetInfo) (
 		}
 	})
 	return machines, err
+}
+
+// ReadSummary counts the members by another API than the one that lists them. A Flexible set has no instance view.
+func (b *scaleSetBackend) ReadSummary(ctx context.Context) (summary scaling.Summary, _ error) {
+	set := b.info.Load()
+	if set.flexible {
+		members, err := b.readMembers(ctx, set, nil)
+		return scaling.Summary{Machines: len(members)}, explainSummary(err)
+	}
+	view, err := b.cache.client.scaleSets.GetInstanceView(ctx, set.resourceGroup, set.source.Name, nil)
+	for _, status := range armval.Of(view.VirtualMachine).StatusesSummary {
+		if status := armval.Of(status); provisioningStatus(status.Code) != "" {
+			summary.Machines += int(armval.Of(status.Count))
+		}
+	}
+	for _, status := range view.Statuses {
+		if status := armval.Of(status); hasFailed(provisioningStatus(status.Code)) {
+			summary.FailedAt = armval.Of(status.Time)
+		}
+	}
+	return summary, explainSummary(err)
+}
+
+// provisioningStatus returns the state in a code of the form ProvisioningState/{state}[/{error}], or "".
+func provisioningStatus(code *string) string {
+	parts := strings.Split(armval.Of(code), "/")
+	if len(parts) < 2 || !strings.EqualFold(parts[0], "ProvisioningState") {
+		return ""
+	}
+	return parts[1]
+}
+
+func explainSummary(err error) error {
+	cause := armerr.Of(err)
+	if cause == nil || cause.Class.Transient() {
+		return armerr.Wrap(err)
+	}
+	return armerr.New(cause.Class, cause.Code, "the scale set's count has vacant places, and the call that would prove them empty "+
+		"has failed; allow that call, or set vacantCapacity to keep: "+cause.Message)
 }
 
 func (b *scaleSetBackend) Delete(ctx context.Context, machines []scaling.Machine, recheck func() error) (scaling.Operation, error) {

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 	"github.com/azureautoscaler/azure-autoscaler/internal/azuresim"
 )
 
@@ -27,11 +28,16 @@ func setJSON(capacity int, etag string) string {
 		"identity": {"type": "UserAssigned", "userAssignedIdentities": {"/an/identity": {"clientId": "c"}}}}`, etag, capacity)
 }
 
-// startSet starts the manager on a Uniform set of two machines.
-func (m mocked) startSet() {
+// startSet starts the manager on a Uniform set of two machines. Later lists show these others too.
+func (m mocked) startSet(others ...string) {
 	m.t.Helper()
 	m.listSets("[" + setJSON(2, "listed") + "]")
-	m.listMembers(web, twoMembers)
+	m.members.EXPECT().NewListPager(azuresim.ResourceGroup, web, gomock.Any()).Return(pagerOf[membersPage](m.t, twoMembers))
+	pages := []string{twoMembers}
+	for _, id := range others {
+		pages = append(pages, `[{"instanceId": "`+id+`"}]`)
+	}
+	m.listMembers(web, pages...)
 	m.listPools("[]")
 	m.start("0:10:web")
 }
@@ -47,7 +53,7 @@ var patchAccepted = runningPoller[armcompute.VirtualMachineScaleSetsClientUpdate
 func TestScaleSetWritesOnlyTheCapacityOfAFreshRead(t *testing.T) {
 	for etag, ifMatch := range map[string]*string{"fresh": new("fresh"), "": nil} { // Azure Stack has no ETags.
 		withMocks(t, func(m mocked) {
-			m.startSet()
+			m.startSet("8")
 			m.getSet(setJSON(3, etag))
 			m.expectPatch(5, ifMatch).Return(patchAccepted())
 			m.increase(web, 2)
@@ -58,7 +64,7 @@ func TestScaleSetWritesOnlyTheCapacityOfAFreshRead(t *testing.T) {
 
 func TestScaleSetRecomputesItsGoalAfterALostRace(t *testing.T) {
 	withMocks(t, func(m mocked) {
-		m.startSet()
+		m.startSet("8", "9", "10", "11")
 		first := decoded[armcompute.VirtualMachineScaleSetsClientGetResponse](m.t, setJSON(2, "first"))
 		m.sets.EXPECT().Get(gomock.Any(), azuresim.ResourceGroup, web, nil).Return(first, nil)
 		m.getSet(setJSON(6, "second"))
@@ -85,11 +91,14 @@ func TestScaleSetWritesNothingOnAReplyWithoutItsCapacity(t *testing.T) {
 
 func TestScaleSetNeverWritesACapacityBelowItsMachines(t *testing.T) {
 	withMocks(t, func(m mocked) {
-		m.startSet()
+		m.listSets("[" + setJSON(0, "lagging") + "]")
+		m.listMembers(web, twoMembers)
+		m.listPools("[]")
 		m.getSet(setJSON(0, "lagging"))
+		m.start("0:10:web")
 		m.expectPatch(3, new("lagging")).Return(patchAccepted())
 		m.increase(web, 1)
-		m.run(time.Minute)
+		m.run(scaling.MaxLag + time.Minute)
 	})
 }
 

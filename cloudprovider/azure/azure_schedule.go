@@ -57,7 +57,7 @@ func (r *refresher) readScaleSets(list *job, resourceGroup string, scaleSets []*
 	spotDue := make([]bool, len(scaleSets))
 	spotsDue := 0
 	for i, set := range scaleSets {
-		needs[i] = set.books.Tick()
+		needs[i] = set.state.Tick()
 		if set.spot.Load() && due(latest(list.started, set.countsAsked), m.config.GetVMSSSizeRefreshPeriod) {
 			spotDue[i] = true
 			spotsDue++
@@ -98,11 +98,11 @@ func (r *refresher) readResource(res *resource, need scaling.Need, machinesDue b
 	r.start(&res.reading, res.key.name, bound, func(ctx context.Context) error {
 		var countsErr error
 		if need.Counts {
-			countsErr = res.books.ReadCounts(ctx)
+			countsErr = res.state.ReadCounts(ctx)
 		}
 		// A changed count has just made the machines due. A pool's are left to the shared list.
-		if res.key.kind == scaleSetKind && (machinesDue || res.books.Tick().Machines) {
-			if err := res.books.ReadMachines(ctx); err != nil {
+		if res.key.kind == scaleSetKind && (machinesDue || res.state.Tick().Machines) {
+			if err := res.state.ReadMachines(ctx); err != nil {
 				return err
 			}
 		}
@@ -116,7 +116,7 @@ func (r *refresher) readPools(pools []*resource) {
 	period := m.config.VMSSCacheTTL
 	vmsDue := false
 	for _, pool := range pools {
-		need := pool.books.Tick()
+		need := pool.state.Tick()
 		ownPeriod := m.config.VMSSCacheTTL
 		if pool.spot.Load() {
 			ownPeriod = min(ownPeriod, m.config.GetVMSSSizeRefreshPeriod)
@@ -152,7 +152,7 @@ func (m *AzureManager) readPoolMachines(ctx context.Context, pools []*resource, 
 	}
 	for _, pool := range pools {
 		if backend, ok := pool.backend.(poolBackend); ok {
-			pool.books.ObserveMachines(at, backend.pick(vms))
+			pool.state.ObserveMachines(at, backend.pick(vms))
 		}
 	}
 	return nil

@@ -60,15 +60,15 @@ func (in *inspector) describe(ctx context.Context, g *nodeGroup) inspect.Group {
 	} else if shown := census.ShownFailure; shown != nil {
 		group.LastError = &inspect.Failure{Code: shown.Cause.Code, Message: shown.Cause.Error(), At: shown.At}
 	}
-	if !g.resource.books.Loaded() {
+	if !g.resource.state.Loaded() {
 		if group.LastError == nil {
 			group.LastError = &inspect.Failure{Code: "NoReply", Message: "Azure has not listed the group's machines in time"}
 		}
 		return group
 	}
-	least, most := g.slot.Bounds()
+	view := g.slot.View()
 	group.Counts = &inspect.Counts{
-		Min: least, Max: most, Target: census.Target, Machines: machinesOf(census), ReadAt: g.readAt(),
+		Min: view.Min, Max: view.Max, Target: census.Target, Machines: machinesOf(census), ReadAt: g.readAt(),
 	}
 	if room, ok := in.market.quota.Headroom(g.demand(ctx)); ok {
 		group.Quota = &inspect.Quota{Name: room.Quota, Headroom: room.Machines, Used: room.Used, Limit: room.Limit}

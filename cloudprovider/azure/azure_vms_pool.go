@@ -37,8 +37,8 @@ type vmsPoolBackend struct {
 // Overlaps is false: AKS runs one operation at a time on a pool.
 func (b *vmsPoolBackend) Overlaps() bool { return false }
 
-// couldOwn goes by the name that AKS gives, aks-{pool}-{digits}-vms{n}.
-func (b *vmsPoolBackend) couldOwn(vm armid.VM) bool {
+// CouldOwn goes by the name that AKS gives, aks-{pool}-{digits}-vms{n}.
+func (b *vmsPoolBackend) CouldOwn(vm armid.VM) bool {
 	return b.cache.holds(b.cache.config.ResourceGroup, vm) && strings.HasPrefix(strings.ToLower(vm.Name), "aks-"+b.name+"-")
 }
 
@@ -55,14 +55,14 @@ func (b *vmsPoolBackend) ReadMachines(ctx context.Context) ([]scaling.Machine, e
 	return b.pick(vms), err
 }
 
-func (b *vmsPoolBackend) ReadCounts(ctx context.Context) (scaling.Counts, scaling.GrowFunc, error) {
+func (b *vmsPoolBackend) ReadCounts(ctx context.Context) (scaling.Reading, scaling.GrowFunc, error) {
 	pool, err := b.cache.getAgentPool(ctx, b.name)
 	if err != nil {
-		return scaling.Counts{}, nil, err
+		return scaling.Reading{}, nil, err
 	}
 	counts, ok := agentPoolCounts(pool)
 	if !ok {
-		return scaling.Counts{}, nil, armerr.New(armerr.Unanswered, "NoProfileInReply", "AKS described the pool without its sizes")
+		return scaling.Reading{}, nil, armerr.New(armerr.Unanswered, "NoProfileInReply", "AKS described the pool without its sizes")
 	}
 	return counts, func(ctx context.Context, growth scaling.Growth) (scaling.Operation, error) {
 		return b.grow(ctx, *pool.Properties, growth)
@@ -70,19 +70,28 @@ func (b *vmsPoolBackend) ReadCounts(ctx context.Context) (scaling.Counts, scalin
 }
 
 // agentPoolCounts reports false for a reply without a scale profile. A size with an autoscale profile has no count.
-func agentPoolCounts(pool *armcontainerservice.AgentPool) (scaling.Counts, bool) {
+func agentPoolCounts(pool *armcontainerservice.AgentPool) (scaling.Reading, bool) {
 	properties := armval.Of(pool.Properties)
 	scale, state := scaleProfile(properties), armval.Of(properties.ProvisioningState)
-	counts := scaling.Counts{
-		Capacity:       map[string]int{},
-		ETag:           armval.Of(properties.ETag),
-		Occupied:       slices.ContainsFunc(properties.VirtualMachineNodesStatus, hasNodes),
-		Busy:           !atRest(state),
-		KeepsVacancies: armval.Of(properties.ScaleSetPriority) == armcontainerservice.ScaleSetPrioritySpot,
+	counts := scaling.Reading{
+		Capacity: map[string]int{},
+		Running:  map[string]int{},
+		ETag:     armval.Of(properties.ETag),
+		Busy:     !atRest(state),
+		Evicts:   armval.Of(properties.ScaleSetPriority) == armcontainerservice.ScaleSetPrioritySpot,
+	}
+	for _, size := range poolSizes(scale) {
+		counts.Running[sizeSlot(size)] = 0 // The status leaves out a size that has none.
+	}
+	for _, nodes := range properties.VirtualMachineNodesStatus {
+		nodes := armval.Of(nodes)
+		if _, ok := counts.Running[sizeSlot(armval.Of(nodes.Size))]; ok {
+			counts.Running[sizeSlot(*nodes.Size)] += int(armval.Of(nodes.Count))
+		}
 	}
 	for _, manual := range scale.Manual {
-		if size := armval.Of(armval.Of(manual).Size); size != "" {
-			counts.Capacity[sizeSlot(size)] = int(armval.Of(manual.Count))
+		if manual := armval.Of(manual); armval.Of(manual.Size) != "" && manual.Count != nil {
+			counts.Capacity[sizeSlot(*manual.Size)] = int(*manual.Count)
 		}
 	}
 	if hasFailed(state) {
@@ -92,8 +101,20 @@ func agentPoolCounts(pool *armcontainerservice.AgentPool) (scaling.Counts, bool)
 	return counts, len(scale.Manual)+len(scale.Autoscale) > 0
 }
 
-func hasNodes(nodes *armcontainerservice.VirtualMachineNodes) bool {
-	return armval.Of(armval.Of(nodes).Count) > 0
+// poolSizes names each size of a scale profile once.
+func poolSizes(scale armcontainerservice.ScaleProfile) (sizes []string) {
+	add := func(size string) {
+		if size != "" && !slices.ContainsFunc(sizes, func(other string) bool { return strings.EqualFold(other, size) }) {
+			sizes = append(sizes, size)
+		}
+	}
+	for _, manual := range scale.Manual {
+		add(armval.Of(armval.Of(manual).Size))
+	}
+	for _, autoscale := range scale.Autoscale {
+		add(armval.Of(armval.Of(autoscale).Size))
+	}
+	return sizes
 }
 
 func scaleProfile(properties armcontainerservice.ManagedClusterAgentPoolProfileProperties) armcontainerservice.ScaleProfile {
@@ -108,7 +129,7 @@ func (b *vmsPoolBackend) grow(
 	var manualSize string
 	for _, manual := range scale.Manual {
 		if slot := sizeSlot(armval.Of(armval.Of(manual).Size)); slot != "" {
-			manual.Count = new(int32(max(growth.Counts[slot], int(armval.Of(manual.Count)))))
+			manual.Count = new(int32(growth.Counts[slot]))
 			if slot == growth.Slot {
 				manualSize = *manual.Size
 			}
@@ -139,15 +160,9 @@ func (b *vmsPoolBackend) grow(
 func (b *vmsPoolBackend) growAutoscaled(
 	ctx context.Context, read armcontainerservice.ManagedClusterAgentPoolProfileProperties, growth scaling.Growth,
 ) (scaling.Operation, error) {
-	count := growth.Counts[growth.Slot]
-	for _, nodes := range read.VirtualMachineNodesStatus {
-		if sizeSlot(armval.Of(armval.Of(nodes).Size)) == growth.Slot { // Our list of VMs may be behind AKS's own count.
-			count = max(count, int(armval.Of(nodes.Count))+growth.Add)
-		}
-	}
 	for _, profile := range scaleProfile(read).Autoscale {
 		if size := armval.Of(armval.Of(profile).Size); sizeSlot(size) == growth.Slot {
-			return b.put(withTargetCount(ctx, size, count), nil, read.ETag)
+			return b.put(withTargetCount(ctx, size, growth.Counts[growth.Slot]), nil, read.ETag)
 		}
 	}
 	return nil, armerr.New(armerr.Other, "SizeNotInPool", "pool "+b.name+" no longer has the size "+growth.Slot)

@@ -23,12 +23,13 @@ func poolJSON(mode, scale string) string {
 		"orchestratorVersion": "1.36", "virtualMachinesProfile": {"scale": ` + scale + `}}}`
 }
 
-// startPool starts the manager on a pool that has one machine of webSize.
+// startPool starts the manager on a pool that has one machine of webSize, and one of siblingSize.
 func (m mocked) startPool(pool string) {
 	m.t.Helper()
 	m.listSets("[]")
 	m.listPools("[" + pool + "]")
-	m.listVMs(`[{"name": "aks-web-1-vms0", "tags": {"poolName": "web"}, "properties": {"hardwareProfile": {"vmSize": "Standard_D2s_v3"}}}]`)
+	m.listVMs(`[{"name": "aks-web-1-vms0", "tags": {"poolName": "web"}, "properties": {"hardwareProfile": {"vmSize": "Standard_D2s_v3"}}},
+		{"name": "aks-web-1-vms1", "tags": {"poolName": "web"}, "properties": {"hardwareProfile": {"vmSize": "Standard_D4s_v3"}}}]`)
 	m.start("0:10:" + poolGroup)
 }
 
@@ -39,9 +40,9 @@ func TestVMsPoolWritesOnlyItsScaleProfile(t *testing.T) {
 		"system pool": {"System", oneManual, `{"properties": {"type": "VirtualMachines", "mode": "System",
 			"virtualMachinesProfile": {"scale": {"manual": [{"size": "Standard_D2s_v3", "count": 3}]}}}}`},
 		"two sizes": {
-			"User", `{"manual": [{"size": "Standard_D4s_v3", "count": 6}, {"size": "standard_d2s_v3", "count": 1}]}`,
+			"User", `{"manual": [{"size": "Standard_D4s_v3", "count": 1}, {"size": "standard_d2s_v3", "count": 1}]}`,
 			`{"properties": {"type": "VirtualMachines", "virtualMachinesProfile": {"scale":
-				{"manual": [{"size": "Standard_D4s_v3", "count": 6}, {"size": "standard_d2s_v3", "count": 3}]}}}}`,
+				{"manual": [{"size": "Standard_D4s_v3", "count": 1}, {"size": "standard_d2s_v3", "count": 3}]}}}}`,
 		},
 		"autoscale": {"User", `{"autoscale": [null, {"size": "Standard_D2s_v3", "minCount": 0, "maxCount": 10}]}`, `{}`},
 	} {

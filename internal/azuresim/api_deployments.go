@@ -229,7 +229,7 @@ func (s *Sim) grow(gr growth, w writer) *operation {
 	op, overQuota := s.newOperation(g, w), s.quotaRefusal(gr.plan)
 	for i, p := range gr.plan {
 		g.nextIndex = max(g.nextIndex, gr.indexes[i]+1)
-		s.create(op, s.newMachine(g, p, gr.indexes[i]), s.fateOf(op, p, i, overQuota))
+		s.order(op, s.newMachine(g, p, gr.indexes[i]), s.fateOf(op, p, i, overQuota))
 	}
 	s.adjustCount(g, g.spec.Size, len(gr.plan), false)
 	s.run(op, s.opts.CreateDuration)

@@ -10,7 +10,8 @@ type Call uint64
 
 // The kinds of request.
 const (
-	GetScaleSet Call = 1 << iota
+	GetScaleSet     Call = 1 << iota
+	GetScaleSetView      // its instance view
 	ListScaleSets
 	PutScaleSet
 	PatchScaleSet
@@ -62,7 +63,7 @@ const (
 		ListSKUs | ListUsages | ListPermissions | ListAutoscaleSettings
 	// Reads are the Resource Manager reads other than Polls.
 	Reads = Lists | GetScaleSet | GetScaleSetVM | GetVM | GetNIC | GetDisk | GetAgentPool | GetDeployment | ExportTemplate |
-		ListStorageKeys
+		ListStorageKeys | GetScaleSetView
 
 	ARMCalls       = Reads | Writes | Polls
 	AgentPoolCalls = GetAgentPool | ListAgentPools | PutAgentPool | PatchAgentPool | DeleteMachines | GetPoolOperation
@@ -70,7 +71,7 @@ const (
 	AllCalls       = Unknown<<1 - 1
 )
 
-var callNames = strings.Fields(`GetScaleSet ListScaleSets PutScaleSet PatchScaleSet DeleteInstances ListScaleSetVMs
+var callNames = strings.Fields(`GetScaleSet GetScaleSetView ListScaleSets PutScaleSet PatchScaleSet DeleteInstances ListScaleSetVMs
 	GetScaleSetVM ListVMs ListSubscriptionVMs GetVM PatchVM DeleteVM GetNIC DeleteNIC GetDisk DeleteDisk
 	ListStorageKeys DeleteBlob GetOperation
 	GetAgentPool ListAgentPools PutAgentPool PatchAgentPool DeleteMachines GetPoolOperation GetDeployment ListDeployments

@@ -34,6 +34,7 @@ func (s *Sim) deleteMachines(g *group, machines []*machine, w writer) *operation
 			m.deletion.op = op
 			continue
 		}
+		s.record(Left, m, op.byClient)
 		m.deletion = &deletion{op: op, cause: w.cause(NamedByClient), requested: s.now, before: m.describe(), lowers: lowers}
 		s.setProvisioning(m, Deleting, nil)
 		if !b.CapacityDropsWhenDeleteEnds {
@@ -49,6 +50,7 @@ func (s *Sim) deleteMachines(g *group, machines []*machine, w writer) *operation
 
 // scaleIn deletes a machine that Azure has chosen. It is recorded at once, so that no check can miss it.
 func (s *Sim) scaleIn(op *operation, m *machine, cause Cause) {
+	s.record(Left, m, op.byClient)
 	if !m.exists() {
 		s.destroy(m, cause)
 		return
@@ -83,6 +85,7 @@ func (s *Sim) revive(m *machine, op *operation, failure *apiError) bool {
 	if d.before.InCapacity && !m.counted {
 		s.recount(m, d.lowers)
 	}
+	s.record(Returned, m, false)
 	creating := slices.ContainsFunc(m.group.operations, func(o *operation) bool { return slices.Contains(o.creating, m) })
 	switch {
 	case creating:

@@ -37,8 +37,8 @@ type Fault struct {
 	Stale time.Duration
 }
 
-const staleableCalls = GetScaleSet | ListScaleSets | ListScaleSetVMs | GetScaleSetVM | ListVMs | ListSubscriptionVMs |
-	GetVM | GetAgentPool | ListAgentPools
+const staleableCalls = GetScaleSet | GetScaleSetView | ListScaleSets | ListScaleSetVMs | GetScaleSetVM | ListVMs |
+	ListSubscriptionVMs | GetVM | GetAgentPool | ListAgentPools
 
 func (f *Fault) refuses() bool { return f.Status != 0 || f.Disconnect }
 
@@ -59,6 +59,8 @@ type OperationFault struct {
 	Leave   Leave
 	// After is when the operation ends: by default after its usual time, or half of that if preempted.
 	After time.Duration
+	// Stuck makes the operation succeed, so that its only fault is to take until After.
+	Stuck bool
 }
 
 // Leave says what a failed creation leaves behind.
@@ -72,6 +74,8 @@ const (
 )
 
 func (f *OperationFault) preempts() bool { return f.Code == OperationPreempted }
+
+func (f *OperationFault) fails() bool { return f != nil && !f.preempts() && !f.Stuck }
 
 func (f *OperationFault) failure() *apiError { return describeFailure(f.Code, f.Message) }
 

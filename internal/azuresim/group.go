@@ -46,6 +46,7 @@ type groupState struct {
 	etag         int
 	provisioning string
 	failure      *apiError
+	ended        time.Time  // of the last operation
 	profiles     []PoolSize // a scale set has exactly one
 	autoscale    bool
 	tags, labels map[string]string

@@ -30,6 +30,8 @@ type Machine struct {
 	EverRan bool
 	// InCapacity says that its group's count includes it.
 	InCapacity bool
+	// Overprovisioned machines go when their operation ends.
+	Overprovisioned bool
 }
 
 // Working says whether a kubelet would be running on the machine.
@@ -137,7 +139,7 @@ func (m *machine) describe() Machine {
 		ResourceID: m.id, Name: m.name, HostName: m.hostName, InstanceID: m.instanceID, VMID: m.vmID,
 		Group: m.group.spec.Name, ResourceGroup: resourceGroup, Size: m.size, Zone: m.zone, Spot: m.spot,
 		ProvisioningState: st.provisioning, PowerState: st.power, Protection: st.protection,
-		Created: m.created, EverRan: m.everRan, InCapacity: m.counted,
+		Created: m.created, EverRan: m.everRan, InCapacity: m.counted, Overprovisioned: m.surplus,
 	}
 	if st.failure != nil {
 		described.FailureCode = st.failure.Code

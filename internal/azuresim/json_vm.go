@@ -125,17 +125,21 @@ func (v *vmView) addModel(vm *vmJSON, m *machine, st *machineState) {
 	}
 }
 
+func provisioningStatus(provisioning string, failure *apiError, since time.Time) statusJSON {
+	state := strings.ToLower(provisioning)
+	status := statusJSON{Code: "ProvisioningState/" + state, Level: "Info", DisplayStatus: "Provisioning " + state}
+	if provisioning == Succeeded || provisioning == Failed {
+		status.Time = since.UTC()
+	}
+	if failure != nil {
+		status.Code += "/" + failure.Code
+		status.Level, status.Message = "Error", failure.Message
+	}
+	return status
+}
+
 func (s *Sim) renderInstanceView(m *machine, st *machineState) *instanceViewJSON {
-	state := strings.ToLower(st.provisioning)
-	provisioning := statusJSON{Code: "ProvisioningState/" + state, Level: "Info", DisplayStatus: "Provisioning " + state}
-	if st.provisioning == Succeeded || st.provisioning == Failed {
-		provisioning.Time = st.changed.UTC()
-	}
-	if st.failure != nil {
-		provisioning.Code += "/" + st.failure.Code
-		provisioning.Level, provisioning.Message = "Error", st.failure.Message
-	}
-	view := &instanceViewJSON{Statuses: []statusJSON{provisioning}}
+	view := &instanceViewJSON{Statuses: []statusJSON{provisioningStatus(st.provisioning, st.failure, st.changed)}}
 	if st.power != "" {
 		view.Statuses = append(view.Statuses,
 			statusJSON{Code: "PowerState/" + st.power, Level: "Info", DisplayStatus: "VM " + st.power})

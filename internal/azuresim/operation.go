@@ -33,6 +33,7 @@ type operation struct {
 	id         string
 	group      *group
 	aks        bool
+	byClient   bool
 	start, end time.Time
 	status     string
 	failure    *apiError
@@ -45,9 +46,9 @@ type operation struct {
 }
 
 func (s *Sim) newOperation(g *group, w writer) *operation {
-	op := &operation{id: s.newGUID(), group: g, aks: w.throughAKS(g), start: s.now, status: inProgress}
+	op := &operation{id: s.newGUID(), group: g, aks: w.throughAKS(g), byClient: w.call != 0, start: s.now, status: inProgress}
 	op.fault = s.faults.takeOperationFault(w, g)
-	if op.fault != nil && !op.fault.preempts() {
+	if op.fault.fails() {
 		op.outcome = op.fault.failure()
 	}
 	return op
@@ -94,7 +95,7 @@ func (s *Sim) finish(op *operation) {
 	g.operations = slices.Delete(g.operations, i, i+1)
 	if len(g.operations) == 0 {
 		st := g.state.edit(s.now)
-		st.provisioning, st.failure = pick(op.outcome == nil, Succeeded, Failed), op.outcome
+		st.provisioning, st.failure, st.ended = pick(op.outcome == nil, Succeeded, Failed), op.outcome, s.now
 	}
 	op.creating, op.deleting = nil, nil
 	s.running--

@@ -95,6 +95,7 @@ func (s *Sim) Evict(name string) bool {
 	b := &s.opts.Behaviour
 	lower := m.group.kind != vmsPool || b.EvictionLowersPoolCount || m.group.state.latest().autoscale
 	s.destroyed = append(s.destroyed, Destruction{m.describe(), Evicted, s.now})
+	s.record(Left, m, false)
 	m.deletion = &deletion{recorded: true}
 	s.uncount(m, lower, b.EvictionKeepsETag)
 	s.destroy(m, Evicted)

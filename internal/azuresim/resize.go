@@ -34,7 +34,7 @@ func (s *Sim) resize(g *group, profiles []PoolSize, w writer) (*operation, *apiE
 	}
 	s.overprovision(op, plan)
 	for i, p := range plan {
-		s.create(op, s.newMachine(g, p, s.nextIndex(g)), s.fateOf(op, p, i, overQuota))
+		s.order(op, s.newMachine(g, p, s.nextIndex(g)), s.fateOf(op, p, i, overQuota))
 	}
 	s.run(op, s.inherit(op))
 	return op, nil
@@ -125,7 +125,7 @@ func (s *Sim) fateOf(op *operation, p placement, n int, overQuota *apiError) *fa
 	if overQuota != nil {
 		return &fate{failure: overQuota}
 	}
-	if f := op.fault; f != nil && !f.preempts() && n >= f.Created {
+	if f := op.fault; f.fails() && n >= f.Created {
 		failure := f.failure()
 		return &fate{failure, f.Leave == LeaveFailedVMs || f.Leave == LeaveByBehaviour && (leavesVM || failure.inExtension())}
 	}
@@ -134,6 +134,12 @@ func (s *Sim) fateOf(op *operation, p placement, n int, overQuota *apiError) *fa
 		return &fate{in.shortage.failure(p), leavesVM}
 	}
 	return nil
+}
+
+// order starts the creation of a machine that a write has asked for.
+func (s *Sim) order(op *operation, m *machine, f *fate) {
+	s.record(Ordered, m, op.byClient)
+	s.create(op, m, f)
 }
 
 // create starts a machine's creation. One that will leave no VM takes no quota.
@@ -221,6 +227,9 @@ func (s *Sim) finishCreation(m *machine) {
 // abandon ends a creation with no VM to show for it.
 func (s *Sim) abandon(m *machine) {
 	b := &s.opts.Behaviour
+	if !m.gone() {
+		s.record(Abandoned, m, false)
+	}
 	s.uncount(m, b.FailedAllocationDropsCapacity || m.group.kind == availabilitySet, b.EvictionKeepsETag)
 	s.destroy(m, NeverCompleted)
 }

@@ -47,6 +47,7 @@ const permissionsRead = "Microsoft.Authorization/permissions/read"
 var armRoutes = map[string]route{
 	"GET " + setsPath:                          {ListScaleSets, setType + "/read", (*Sim).listScaleSets},
 	"GET " + setsPath + "/*":                   {GetScaleSet, setType + "/read", (*Sim).getScaleSet},
+	"GET " + setsPath + "/*/instanceview":      {GetScaleSetView, setType + "/instanceView/read", (*Sim).getScaleSetView},
 	"PUT " + setsPath + "/*":                   {PutScaleSet, setType + "/write", (*Sim).updateScaleSet},
 	"PATCH " + setsPath + "/*":                 {PatchScaleSet, setType + "/write", (*Sim).updateScaleSet},
 	"POST " + setsPath + "/*/delete":           {DeleteInstances, setType + "/delete/action", (*Sim).deleteInstances},
@@ -158,7 +159,7 @@ func (r *request) parseResourcePath(segments []string) string {
 func (s *Sim) resolve(r *request) {
 	r.group = nil
 	switch {
-	case r.Call&(GetScaleSet|PutScaleSet|PatchScaleSet|DeleteInstances|ListScaleSetVMs|GetScaleSetVM) != 0:
+	case r.Call&(GetScaleSet|GetScaleSetView|PutScaleSet|PatchScaleSet|DeleteInstances|ListScaleSetVMs|GetScaleSetVM) != 0:
 		r.Resource, r.group = r.names[0], s.sets[key(r.resourceGroup, r.names[0])]
 	case r.Call&(GetAgentPool|PutAgentPool|PatchAgentPool|DeleteMachines) != 0:
 		r.Resource, r.group = r.names[1], s.pools[key(r.names[1])]

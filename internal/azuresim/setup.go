@@ -161,7 +161,7 @@ func (s *Sim) newGroup(kind groupKind, spec ScaleSet) *group {
 	g := &group{
 		kind: kind, serial: s.nextSerial(), spec: spec, uniqueID: s.newGUID(), hostPrefix: spec.Name,
 		created: s.now.Add(-setupAge),
-		state:   always(groupState{exists: true, etag: 1, provisioning: Succeeded, tags: maps.Clone(spec.Tags)}),
+		state:   always(groupState{exists: true, etag: 1, provisioning: Succeeded, ended: s.now.Add(-setupAge), tags: maps.Clone(spec.Tags)}),
 	}
 	if spec.Pool != nil {
 		pool := *spec.Pool
@@ -204,10 +204,4 @@ func pick[T any](condition bool, yes, no T) T {
 		return yes
 	}
 	return no
-}
-
-// AddResourceGroup adds an empty resource group. A group's own is added with it.
-func (s *Sim) AddResourceGroup(name string) {
-	defer s.lock().Unlock()
-	s.resourceGroups[key(name)] = true
 }

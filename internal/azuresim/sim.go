@@ -67,6 +67,7 @@ type Sim struct {
 	standalone     []*machine          // those that are VM resources of their own, by serial
 	departed       []*machine          // gone, but still visible to stale reads
 	destroyed      []Destruction
+	changes        []Change
 
 	operations map[string]*operation
 	finished   []*operation // oldest first, until Azure forgets them

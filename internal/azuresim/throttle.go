@@ -33,7 +33,7 @@ var servicePolicies = []servicePolicy{
 	{DeleteInstances, "VMScaleSetActions", limit{}, perMinute(1500, 500)},
 	{GetScaleSet, "GetVMScaleSet", perMinute(36, 12), perMinute(2400, 800)},
 	{ListScaleSets, "HighCostGetVMScaleSet", limit{}, perMinute(1080, 360)},
-	{ListScaleSetVMs, "HighCostGetVMScaleSet", perMinute(30, 10), perMinute(1080, 360)},
+	{ListScaleSetVMs | GetScaleSetView, "HighCostGetVMScaleSet", perMinute(30, 10), perMinute(1080, 360)},
 	{GetScaleSetVM, "GetVMScaleSetVM", perMinute(36, 12), perMinute(6000, 2000)},
 	{PatchVM, "UpdateVM", perMinute(12, 4), perMinute(1500, 500)},
 	{DeleteVM, "DeleteVM", perMinute(12, 4), perMinute(1500, 500)},

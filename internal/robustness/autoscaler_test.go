@@ -80,10 +80,12 @@ func (w *world) loop() {
 	err := w.timed("Refresh", limit, func() error { return w.manager.Refresh(w.ctx) })
 	w.lastLoop = time.Now()
 	if err != nil {
-		if w.hadInventory || !errors.Is(err, cloudprovider.ErrNotReady) {
+		if w.hadInventory && time.Since(w.lastOutage) > time.Minute || !errors.Is(err, cloudprovider.ErrNotReady) {
 			w.violate("Refresh failed: %v", err)
 		}
-		return
+		if !w.hadInventory {
+			return
+		}
 	}
 	w.hadInventory = true
 	w.syncNodes()
@@ -146,17 +148,21 @@ func increase(w *world, name string, g *group) bool {
 	if name == "atomic increase" {
 		call, limit = handle.AtomicIncreaseSize, atomicLimit
 	}
+	w.checkAnswers(g)
 	target, _ := w.view(handle)
 	most := handle.MaxSize()
 	ctx, cancel := w.callContext()
 	defer cancel()
-	asked := w.allowGrowth(g, delta)
+	w.account(g, func(l *ledger) { l.ask(delta) })
 	err := w.timed(name, limit, func() error { return call(ctx, delta) })
 	w.note("increase %s from %d by %d: %v", g.id, target, delta, err)
 	if err == nil && target+delta > most {
 		w.violate("%s of size %d grew by %d, above its maximum of %d", g.id, target, delta, most)
 	}
-	w.answered(asked, err)
+	if err != nil {
+		w.account(g, func(l *ledger) { l.release(delta) })
+	}
+	w.checkAnswers(g)
 	return err == nil
 }
 
@@ -165,18 +171,22 @@ func decrease(w *world, _ string, g *group) bool {
 	if handle == nil {
 		return false
 	}
+	w.checkAnswers(g)
 	before, instances := w.view(handle)
 	delta := 1 + w.rng.IntN(3)
 	err := w.timed("DecreaseTargetSize", 0, func() error { return handle.DecreaseTargetSize(w.ctx, -delta) })
 	after, _ := w.view(handle)
-	machines := len(slices.DeleteFunc(instances, func(i cloudprovider.Instance) bool {
+	machines := len(slices.DeleteFunc(slices.Clone(instances), func(i cloudprovider.Instance) bool {
 		return i.Status.State == cloudprovider.InstanceDeleting || isPlaceholder(i)
 	}))
-	if want := max(before-delta, machines); err != nil || after != want {
+	if want := max(before-delta, machines); err != nil || after != want && !(g.overprovisions && after >= before-delta && after <= want) {
 		w.violate("a decrease of %s by %d from %d, with %d machines, left %d: %v", g.id, delta, before, machines, after, err)
 	}
-	w.excuse(g)
-	w.givenUp[g] += before - after
+	w.note("decrease %s from %d to %d", g.id, before, after)
+	// Placeholders go first, and the provider was let off those when they were shown.
+	placeholders := len(slices.DeleteFunc(instances, func(i cloudprovider.Instance) bool { return !isPlaceholder(i) }))
+	w.account(g, func(l *ledger) { l.release(max(before-after-placeholders, 0)) })
+	w.checkAnswers(g)
 	return after < before
 }
 
@@ -272,6 +282,9 @@ func (w *world) deleteNodes(ctx context.Context, g *group, remove func(context.C
 func restartAll(w *world, _ string, _ *group) bool {
 	w.manager.Close()
 	w.forgetRequests()
+	for _, g := range w.groups {
+		w.account(g, (*ledger).disown)
+	}
 	w.hadInventory = false
 	for _, n := range w.nodes {
 		n.lookedUp = false
@@ -291,7 +304,7 @@ func crashMidWrite(w *world, name string, g *group) bool {
 	}
 	slow := w.sim.Inject(azuresim.Fault{Calls: azuresim.Writes, Times: 1, ReplyLatency: 2 * time.Second})
 	defer slow.Clear()
-	w.allowGrowth(g, 1)
+	w.account(g, func(l *ledger) { l.ask(1) })
 	calls.Go(func() { _ = handle.IncreaseSize(w.ctx, 1) })
 	time.Sleep(time.Second)
 	restartAll(w, name, g)

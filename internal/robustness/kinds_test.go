@@ -16,12 +16,18 @@ type group struct {
 	// deployed is set for an availability set.
 	deployed bool
 	// offers are the sizes that a new machine may have, and spot says that it is sure to be spot.
-	offers   []string
-	spot     bool
-	min, max int
+	offers         []string
+	spot           bool
+	overprovisions bool
+	min, max       int
 }
 
 func (g *group) isScaleSet() bool { return g.size == "" && !g.deployed }
+
+func (g *group) has(m azuresim.Machine) bool {
+	namesake := strings.Contains(g.resource, "/") && !strings.Contains(g.resource, "/"+m.ResourceGroup+"/")
+	return m.Group == lastSegment(g.resource) && !namesake && (g.size == "" || m.Size == g.size)
+}
 
 // isTargetOf reports whether a request for the URL may change the group.
 func (g *group) isTargetOf(url string) bool {
@@ -42,8 +48,11 @@ var kinds = []kind{
 	scaleSet(azuresim.ScaleSet{Name: "kept", Size: "Standard_D4s_v3", Spot: true, DeallocateOnEviction: true}),
 	scaleSet(azuresim.ScaleSet{Name: "mix", Mix: []string{"Standard_D4s_v3", "Standard_D2s_v5"}}),
 	scaleSet(azuresim.ScaleSet{Name: "priorities", Size: "Standard_D2s_v3", PriorityMix: &azuresim.PriorityMix{BaseRegular: 2}}),
+	scaleSet(azuresim.ScaleSet{Name: "over", Size: "Standard_D2s_v3", Overprovision: true}),
+	vmsPool(azuresim.VMsPool{Name: "auto", Autoscale: true}, "Standard_D4s_v5"),
 	vmsPool(azuresim.VMsPool{Name: "pool"}, "Standard_D2s_v5", "Standard_D4s_v5"),
 	vmsPool(azuresim.VMsPool{Name: "spotpool", Spot: true}, "Standard_D8s_v5"),
+	vmsPool(azuresim.VMsPool{Name: "spotsizes", Spot: true}, "Standard_D2s_v5", "Standard_D4s_v5"),
 	namesakes,
 	availabilitySet,
 }
@@ -57,7 +66,7 @@ func scaleSet(spec azuresim.ScaleSet) kind {
 		if spec.Size != "" {
 			offers = []string{spec.Size}
 		}
-		return []*group{{id: spec.Name, resource: spec.Name, offers: offers, spot: spec.Spot}}
+		return []*group{{id: spec.Name, resource: spec.Name, offers: offers, spot: spec.Spot, overprovisions: spec.Overprovision}}
 	}
 }
 
@@ -98,6 +107,10 @@ func (w *world) addGroups() {
 		w.groups = append(w.groups, kinds[i](w, 2+w.rng.IntN(3))...)
 	}
 	for _, g := range w.groups {
+		w.ledgers[g] = newLedger(w.machines(g))
+		for _, m := range w.machines(g) {
+			w.vmIDs[strings.ToLower(m.ProviderID)] = []string{m.VMID}
+		}
 		g.min, g.max = w.rng.IntN(3), 7+w.rng.IntN(6)
 		if w.config.VMType == "standard" {
 			g.min = max(g.min, 1)

@@ -21,10 +21,10 @@ func tightenQuota(w *world, name string, g *group) bool {
 	limit := w.sim.QuotaUsed(quota) + pick(w.rng, 0, 3, 6, 10)
 	w.note("  %s is %d", quota, limit)
 	w.sim.SetQuota(quota, limit)
-	return w.holdUntil(name, func() int {
+	return w.holdUntil(fault{name: name, end: func() int {
 		w.sim.SetQuota(quota, math.MaxInt32)
 		return 0
-	})
+	}})
 }
 
 // price wants an error, or the price of the dearest machine that the group may get.

@@ -6,31 +6,80 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider"
+	"github.com/azureautoscaler/azure-autoscaler/internal/azuresim"
 )
 
-// recoveryLimit covers the longest queue, then an operation, then the regular list of machines.
-const recoveryLimit = 20 * time.Minute
+const (
+	// recoveryLimit covers a stuck delete, the longest queue, and the regular list of machines.
+	recoveryLimit = longFault + 15*time.Minute
+	// proofLimit covers the longest wait for proof that a place is empty, and then an operation.
+	proofLimit = maxStale + 3*time.Minute
+)
 
-// recover stops all faults. The provider must then come to agree with Azure, and to owe CA nothing.
+// recover stops all faults. The provider must then come to agree with Azure and to owe CA nothing, and every group
+// must grow by exactly what is asked.
 func (w *world) recover() {
 	w.note("faults stop")
-	w.endFaults(time.Now().Add(time.Hour))
-	agreedFor, complaint := time.Duration(0), ""
-	for start := time.Now(); agreedFor < time.Minute && !w.broken(); {
-		if complaint != "" && time.Since(start) > recoveryLimit {
-			w.violate("%s after the faults stopped, %s", recoveryLimit, complaint)
-			return
-		}
+	w.stopFaults()
+	if !w.await(recoveryLimit, time.Minute, w.complaint) {
+		return
+	}
+	for _, g := range w.groups {
+		w.growByOne(g)
+	}
+}
+
+// await lets CA work until there has been no complaint for a while, and reports whether that came within the limit.
+func (w *world) await(limit, steady time.Duration, complain func() string) bool {
+	start, lastComplaint := time.Now(), time.Now()
+	for time.Since(lastComplaint) < steady && !w.broken() {
 		w.pass(scanInterval)
 		for _, g := range w.groups {
 			removeFailed(w, "", g)
 		}
-		if complaint = w.complaint(); complaint == "" && !w.sim.Busy() {
-			agreedFor += scanInterval
-		} else {
-			agreedFor = 0
+		complaint := complain()
+		if complaint != "" && time.Since(start) > limit {
+			w.violate("%s after the faults stopped, %s", limit, complaint)
 		}
+		if complaint != "" || w.sim.Busy() {
+			lastComplaint = time.Now()
+		}
+	}
+	return !w.broken()
+}
+
+// growByOne asks again while the provider still remembers a shortage, as CA would. A full group shrinks first.
+func (w *world) growByOne(g *group) {
+	handle := w.handle(g)
+	for target, instances := w.view(handle); target >= handle.MaxSize() && len(instances) > 0; target, instances = w.view(handle) {
+		var surplus []*corev1.Node
+		for _, instance := range instances[:min(target-handle.MaxSize()+1, len(instances))] {
+			surplus = append(surplus, &corev1.Node{Spec: corev1.NodeSpec{ProviderID: instance.Id}})
+		}
+		if err := w.deleteNodes(w.ctx, g, handle.ForceDeleteNodes, surplus); err != nil {
+			w.violate("a fresh delete from %s failed: %v", g.id, err)
+		}
+		if !w.await(proofLimit, scanInterval, w.complaint) {
+			return
+		}
+	}
+	before, _ := w.view(handle)
+	made := len(w.sim.Changes(0))
+	w.await(recoveryLimit, scanInterval, func() string {
+		if target, _ := w.view(handle); target == before && target < handle.MaxSize() {
+			w.account(g, func(l *ledger) { l.ask(1) })
+			w.note("fresh increase of %s: %v", g.id, handle.IncreaseSize(w.ctx, 1))
+			return g.id + " has not grown"
+		}
+		return w.complaint()
+	})
+	changes := w.sim.Changes(made)
+	exact := len(changes) == 1 && changes[0].Kind == azuresim.Ordered && g.has(changes[0].Machine)
+	if !exact && before < handle.MaxSize() && !w.broken() {
+		w.violate("a fresh increase of %s by 1 led to %d changes", g.id, len(changes))
 	}
 }
 
@@ -42,15 +91,15 @@ func (w *world) complaint() string {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, asked := range w.growths {
-		if asked.owed > 0 {
-			return "an increase of " + asked.group.id + " from " + asked.asked.Format(time.TimeOnly) + " is neither carried out nor reported"
+	for g, l := range w.ledgers {
+		if l.owed > 0 {
+			return "an increase of " + g.id + " is neither carried out nor reported"
 		}
 	}
 	for _, l := range w.licences {
 		// If the ID has been reused, the provider may rightly have taken CA to mean the earlier machine.
-		if m, exists := w.sim.Machine(l.id); exists && m.VMID == l.vmID && l.owed && l.revoked.IsZero() && !l.kept && len(w.vmIDs[l.id]) == 1 {
-			return "the delete of " + m.Name + " is neither carried out nor reported"
+		if m, exists := w.sim.Machine(l.id); exists && m.VMID == l.vmID && l.owed && l.revoked.IsZero() && !l.hindered && len(w.vmIDs[l.id]) == 1 {
+			return "the delete of " + m.Name + " was dropped, although nothing hindered it"
 		}
 	}
 	return ""
@@ -71,11 +120,7 @@ func (w *world) compare(g *group) string {
 		}
 		ours = append(ours, strings.ToLower(instance.Id))
 	}
-	vacant := w.count(g)
 	for _, m := range w.machines(g) {
-		if m.InCapacity {
-			vacant--
-		}
 		// A spot VM that is deallocated and was never proved to be a failed creation passes for evicted.
 		if !m.Protection.FromScaleIn && !evicted(m) {
 			azures = append(azures, strings.ToLower(m.ProviderID))
@@ -86,8 +131,8 @@ func (w *world) compare(g *group) string {
 	switch {
 	case !slices.Equal(ours, azures):
 		return g.id + " has the instances " + strings.Join(ours, " ") + ", and Azure " + strings.Join(azures, " ")
-	case target < len(ours) || target > len(ours)+max(vacant, 0):
-		return fmt.Sprintf("%s has the target %d, with %d machines and %d vacant places", g.id, target, len(ours), vacant)
+	case target != len(ours):
+		return fmt.Sprintf("%s has the target %d, with %d machines", g.id, target, len(ours))
 	}
 	return ""
 }

@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strconv"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -24,6 +27,7 @@ const (
 func TestMain(m *testing.M) {
 	klog.SetLogger(logr.Discard())
 	klog.SetOutput(io.Discard)
+	debug.SetGCPercent(1000) // The heap is tiny, and collecting it often takes a third of the time.
 	os.Exit(m.Run())
 }
 
@@ -53,12 +57,16 @@ func TestRandomHistories(t *testing.T) {
 	first, count := setting(t, "SIMULATION_FIRST_SEED", 1), setting(t, "SIMULATION_HISTORIES", defaultHistories)
 	fired := &census{}
 	const workers = 4
+	var failures atomic.Int32
+	maxFailures := int32(setting(t, "SIMULATION_FAILURES", 1))
 	passed := t.Run("seeds", func(t *testing.T) {
 		for worker := range workers {
 			t.Run(fmt.Sprint(worker, "mod", workers), func(t *testing.T) {
 				t.Parallel()
-				for seed := first + worker; seed < first+count && !t.Failed(); seed += workers {
-					runHistory(t, seed, fired)
+				for seed := first + worker; seed < first+count && failures.Load() < maxFailures; seed += workers {
+					if !runHistory(t, seed, fired) {
+						failures.Add(1)
+					}
 				}
 			})
 		}
@@ -74,9 +82,11 @@ func TestRandomHistories(t *testing.T) {
 	t.Logf("%d histories of %d steps; what took effect: %v", count, stepsPerHistory, fired.counts)
 }
 
-func runHistory(t *testing.T, seed int, fired *census) {
+// runHistory reports a failure outside the bubble, where it does not end the worker.
+func runHistory(t *testing.T, seed int, fired *census) (passed bool) {
+	var w *world
 	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(t, seed, fired)
+		w = newWorld(t, seed, fired)
 		defer w.close()
 		for step := range stepsPerHistory {
 			w.step(step)
@@ -86,6 +96,11 @@ func runHistory(t *testing.T, seed int, fired *census) {
 		}
 		w.recover()
 	})
+	if w.broken() {
+		t.Errorf("seed %d: %s\nreplay: SIMULATION_REPLAY=%d go test ./internal/robustness\nAzure: %+v, pages of %d\n%s",
+			seed, w.violations[0], seed, w.behaviour, w.pageSize, strings.Join(w.journal, "\n"))
+	}
+	return !w.broken()
 }
 
 // census counts the steps and faults that have had an effect, over all histories.

@@ -26,6 +26,10 @@ var steps = []step{
 	{"decrease", 3, decrease},
 	{"price", 1, price},
 	{"extra loop", 4, func(w *world, _ string, _ *group) bool { w.loop(); return true }},
+	{"lull", 1, func(w *world, _ string, _ *group) bool {
+		w.pass(pick(w.rng, time.Minute, time.Minute, 6*time.Minute))
+		return true
+	}},
 
 	{"restart", 2, restartAll},
 	{"crash in a write", 1, crashMidWrite},
@@ -34,6 +38,8 @@ var steps = []step{
 
 	{"other writer grows", 4, func(w *world, _ string, g *group) bool { return w.writeCount(g, 1+w.rng.IntN(4)) }},
 	{"other writer shrinks", 1, func(w *world, _ string, g *group) bool { return w.writeCount(g, -1) }},
+	{"other writer rewrites", 1, func(w *world, _ string, g *group) bool { return w.writeCount(g, 0) }},
+	{"rolling replacement", 1, replaceMachines},
 	{"other writer races", 4, raceOurWrite},
 	{"other writer deletes", 2, onMachine((*azuresim.Sim).DeleteMachine)},
 	{"other operation", 2, func(w *world, _ string, g *group) bool {
@@ -50,7 +56,7 @@ var steps = []step{
 	{"lost reply", 5, request(azuresim.Fault{LoseReply: true, Times: 1}, azuresim.CountWrites, azuresim.Deletes)},
 	{"empty list", 2, request(azuresim.Fault{EmptyList: true, Times: 2}, azuresim.Lists)},
 	{"slow calls", 2, alone(request(azuresim.Fault{Latency: maxLatency}, azuresim.Reads, azuresim.Writes))},
-	{"stale reads", 5, alone(staleReads)},
+	{"stale reads", 7, staleReads},
 
 	{"allocation fails", 5, operation(azuresim.OperationFault{Code: azuresim.ZonalAllocationFailed})},
 	{"allocation fails in part", 2, operation(azuresim.OperationFault{Created: 1})},
@@ -58,9 +64,13 @@ var steps = []step{
 	{"increase preempted", 2, operation(azuresim.OperationFault{Code: azuresim.OperationPreempted})},
 	{"delete preempted", 3, operation(azuresim.OperationFault{Calls: azuresim.Deletes, Code: azuresim.OperationPreempted})},
 	{"delete fails", 2, operation(azuresim.OperationFault{Calls: azuresim.Deletes})},
+	{"delete sticks", 1, stickDelete},
 	{quotaRunsShort, 3, alone(tightenQuota)},
+	{"no capacity", 1, func(w *world, name string, g *group) bool {
+		return w.hold(fault{name: name}, w.sim.Exhaust(azuresim.Shortage{Size: g.offers[0]}))
+	}},
 	{"size unavailable", 1, func(w *world, name string, _ *group) bool {
-		return w.hold(name, w.sim.Exhaust(azuresim.Shortage{AtOnce: true}))
+		return w.hold(fault{name: name}, w.sim.Exhaust(azuresim.Shortage{AtOnce: true}))
 	}},
 }
 
@@ -74,65 +84,6 @@ func pickStep(rng *rand.Rand) step {
 		n -= s.weight
 		return n < 0
 	})]
-}
-
-// fault is something that is in force for a time.
-type fault struct {
-	name  string
-	until time.Time
-	// end says how often the fault has fired.
-	end func() int
-}
-
-func (w *world) hold(name string, injection *azuresim.Injection) bool {
-	return w.holdUntil(name, func() int {
-		injection.Clear()
-		return injection.Fired()
-	})
-}
-
-func (w *world) holdUntil(name string, end func() int) bool {
-	w.faults = append(w.faults, fault{name, time.Now().Add(pick(w.rng, 10*time.Second, 25*time.Second, 50*time.Second)), end})
-	return false
-}
-
-func (w *world) endFaults(by time.Time) {
-	w.faults = slices.DeleteFunc(w.faults, func(f fault) bool {
-		if f.until.After(by) {
-			return false
-		}
-		w.fired.add(f.name, f.end())
-		return true
-	})
-}
-
-func request(f azuresim.Fault, targets ...azuresim.Call) func(*world, string, *group) bool {
-	return func(w *world, name string, _ *group) bool {
-		f := f
-		f.Calls = pick(w.rng, targets...)
-		w.note("  on %v", f.Calls)
-		return w.hold(name, w.sim.Inject(f))
-	}
-}
-
-func operation(f azuresim.OperationFault) func(*world, string, *group) bool {
-	f.Times = 1
-	return func(w *world, name string, _ *group) bool { return w.hold(name, w.sim.FailOperation(f)) }
-}
-
-// alone keeps two faults of one kind from adding up.
-func alone(run func(*world, string, *group) bool) func(*world, string, *group) bool {
-	return func(w *world, name string, g *group) bool {
-		return !slices.ContainsFunc(w.faults, func(f fault) bool { return f.name == name }) && run(w, name, g)
-	}
-}
-
-// staleReads may hit counts and machines apart, so that they contradict each other.
-func staleReads(w *world, name string, g *group) bool {
-	counts := azuresim.GetScaleSet | azuresim.ListScaleSets | azuresim.GetAgentPool | azuresim.ListAgentPools
-	f := azuresim.Fault{Stale: pick(w.rng, 3*time.Second, maxStale)}
-	w.note("  by %s", f.Stale)
-	return request(f, azuresim.Reads, counts, azuresim.Reads&^counts)(w, name, g)
 }
 
 // writeCount has someone else change the count, within the group's bounds.
@@ -150,14 +101,27 @@ func (w *world) writeCount(g *group, delta int) bool {
 	}
 	if done {
 		w.note("other writer: %s from %d to %d", g.id, before, count)
-		w.overrule(g)
 	}
 	return done
 }
 
+// replaceMachines starts another controller that adds a machine and deletes the oldest, a few times over.
+func replaceMachines(w *world, _ string, g *group) bool {
+	gap, replace := pick(w.rng, 20*time.Second, time.Minute), func() {
+		machines := w.machines(g)
+		if oldest := slices.IndexFunc(machines, azuresim.Machine.Working); oldest >= 0 && w.writeCount(g, 1) {
+			w.sim.DeleteMachine(machines[oldest].ProviderID)
+		}
+	}
+	for round := range pick(w.rng, 2, 6) {
+		w.timers = append(w.timers, time.AfterFunc(time.Duration(round)*gap, replace))
+	}
+	return g.isScaleSet()
+}
+
 // raceOurWrite grows the group just before our next write to its resource lands.
 func raceOurWrite(w *world, name string, g *group) bool {
-	return w.hold(name, w.sim.Inject(azuresim.Fault{
+	return w.hold(fault{name: name}, w.sim.Inject(azuresim.Fault{
 		Calls: azuresim.CountWrites, Resource: lastSegment(g.resource), Times: 1, Before: func() { w.writeCount(g, 3) },
 	}))
 }
@@ -171,9 +135,6 @@ func onMachine(act func(sim *azuresim.Sim, id string) bool) func(*world, string,
 		m := pick(w.rng, machines...)
 		done := act(w.sim, m.ProviderID)
 		w.note("  on %s: %v", lastSegment(m.ProviderID), done)
-		if done && w.isLicensed(m) { // If it had outlived its delete, it has taken an increase's place with it.
-			w.excuse(g)
-		}
 		return done
 	}
 }

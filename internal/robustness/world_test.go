@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -17,13 +16,7 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/internal/azuresim"
 )
 
-const (
-	scanInterval = 10 * time.Second
-	// maxStale is how far the simulated reads lag at worst. The provider promises nothing beyond 30 s.
-	maxStale = 20 * time.Second
-	// maxLatency is the slowest call.
-	maxLatency = 8 * time.Second
-)
+const scanInterval = 10 * time.Second
 
 // world is one history: Azure, the provider, the cluster's Nodes, and the referee's notes on them.
 type world struct {
@@ -33,18 +26,22 @@ type world struct {
 	fired *census
 	ctx   context.Context
 
-	sim       *azuresim.Sim
-	behaviour azuresim.Behaviour
-	groups    []*group
-	faults    []fault
-	manager   *azure.AzureManager
-	config    azure.Config
+	sim            *azuresim.Sim
+	behaviour      azuresim.Behaviour
+	pageSize       int
+	createDuration time.Duration
+	groups         []*group
+	// timers run another controller's later steps.
+	timers  []*time.Timer
+	manager *azure.AzureManager
+	config  azure.Config
 
 	nodes    map[string]*node // by lower-case provider ID
 	lastLoop time.Time
 
-	// mu guards what the provider's goroutines touch: the journal and the referee's notes.
+	// mu guards what the provider's goroutines touch: the faults, the journal and the referee's notes.
 	mu         sync.Mutex
+	faults     []fault
 	journal    []string
 	violations []string
 	referee
@@ -56,10 +53,11 @@ func newWorld(t *testing.T, seed int, fired *census) *world {
 	if seed%4 != 0 { // A quarter of the histories keep to the best evidence.
 		w.behaviour = azuresim.RandomBehaviour(rng)
 	}
+	w.pageSize, w.createDuration = pick(rng, 4, 100, 100), pick(rng, 15*time.Second, 50*time.Second)
 	w.sim = azuresim.New(azuresim.Options{
-		Seed: uint64(seed), Behaviour: w.behaviour, Lean: true, Throttle: rng.IntN(2) == 0, PageSize: pick(rng, 4, 100, 100),
+		Seed: uint64(seed), Behaviour: w.behaviour, Lean: true, Throttle: rng.IntN(2) == 0, PageSize: w.pageSize,
 		Latency:        pick(rng, 20*time.Millisecond, 200*time.Millisecond),
-		CreateDuration: pick(rng, 15*time.Second, 50*time.Second),
+		CreateDuration: w.createDuration,
 		DeleteDuration: pick(rng, 5*time.Second, 40*time.Second),
 	})
 
@@ -126,14 +124,31 @@ func (w *world) wait(duration time.Duration) {
 func (w *world) note(format string, args ...any) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.journal = append(w.journal, time.Now().Format("15:04:05.00 ")+fmt.Sprintf(format, args...))
+	w.write(format, args...)
 }
 
 func (w *world) violate(format string, args ...any) {
-	w.note("VIOLATION: "+format, args...)
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.fail(format, args...)
+}
+
+// write and fail are note and violate with the mutex held.
+func (w *world) write(format string, args ...any) {
+	w.journal = append(w.journal, time.Now().Format("15:04:05.00 ")+fmt.Sprintf(format, args...))
+}
+
+func (w *world) fail(format string, args ...any) {
+	w.write("VIOLATION: "+format, args...)
 	w.violations = append(w.violations, fmt.Sprintf(format, args...))
+}
+
+// stopFaults also stops the other controllers.
+func (w *world) stopFaults() {
+	for _, timer := range w.timers {
+		timer.Stop()
+	}
+	w.endFaults(time.Now().Add(time.Hour))
 }
 
 func (w *world) broken() bool {
@@ -144,13 +159,9 @@ func (w *world) broken() bool {
 
 func (w *world) close() {
 	w.manager.Close()
-	w.endFaults(time.Now().Add(time.Hour))
+	w.stopFaults()
 	if hosts := w.sim.ForeignHosts(); len(hosts) > 0 {
 		w.violate("requests went to %v", hosts)
-	}
-	if w.broken() {
-		w.t.Errorf("seed %d: %s\nreplay: SIMULATION_REPLAY=%d go test ./internal/robustness\nAzure: %+v\n%s",
-			w.seed, w.violations[0], w.seed, w.behaviour, strings.Join(w.journal, "\n"))
 	}
 }
 

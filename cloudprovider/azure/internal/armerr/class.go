@@ -47,8 +47,8 @@ func (c Class) OutOfResources() bool {
 	return c == Quota || c == Allocation || c == Overconstrained || c == Restricted || c == Exhausted
 }
 
-// Passing reports whether the same request may well succeed later.
-func (c Class) Passing() bool {
+// Transient reports whether the same request may well succeed later.
+func (c Class) Transient() bool {
 	return c == Throttled || c == Busy || c == Changed || c == Preempted || c == Unanswered
 }
 

@@ -11,6 +11,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
 	sdkerrors "github.com/Azure/azure-sdk-for-go-extensions/pkg/errors"
+
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider"
 )
 
 // maxMessage keeps 1,000 failed instances, a full scale set, well under the 4 MiB that CA accepts in one reply.
@@ -35,6 +37,11 @@ type Error struct {
 // New makes an error of our own.
 func New(class Class, code, message string) *Error {
 	return &Error{Class: class, Code: code, Message: oneLine(message)}
+}
+
+// Refused is our own refusal of a request. It matches cloudprovider.ErrRefused.
+func Refused(code, message string) *Error {
+	return &Error{Class: Other, Code: code, Message: oneLine(message), cause: cloudprovider.ErrRefused}
 }
 
 // NotSent is the error of a call that never left this process, and may be repeated at retryAt. cause may be nil.

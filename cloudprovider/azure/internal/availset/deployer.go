@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -19,6 +20,9 @@ import (
 
 // maxShortName keeps a deployment's name within Azure's 64 characters.
 const maxShortName = 30
+
+// maxVMs is Azure's limit for an availability set.
+const maxVMs = 200
 
 // ownName matches the names that deploymentName gives.
 var ownName = regexp.MustCompile(`^` + namePrefix + `(.+)-from-[0-9]+$`)
@@ -65,6 +69,20 @@ func (d *Deployer) Failure(history *History) *armerr.Error {
 		}
 	}
 	return nil
+}
+
+// Recent names the VMs that our deployments have ordered too lately for a list to be sure to show them.
+func (d *Deployer) Recent(history *History) (names []string) {
+	prefix := d.indexes.current().prefix
+	for _, e := range history.entries {
+		if ownName.MatchString(e.name) && time.Since(e.changed) <= scaling.MaxLag {
+			for index := e.offset; index < min(e.end, e.offset+maxVMs); index++ {
+				names = append(names, prefix+strconv.Itoa(index))
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Grow starts a deployment of count new VMs. The history must be fresh.

@@ -86,4 +86,4 @@ func unsent(step string, err error) error {
 	return &cause
 }
 
-func passing(err error) bool { return armerr.Of(err).Class.Passing() }
+func transient(err error) bool { return armerr.Of(err).Class.Transient() }

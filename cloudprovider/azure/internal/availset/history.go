@@ -26,8 +26,8 @@ type entry struct {
 	name    string
 	running bool
 	changed time.Time
-	// end is above the highest index that it gives to the pool, and 0 if it gives none.
-	end int
+	// It gives the pool the indexes from offset to below end, which is 0 if it gives none.
+	offset, end int
 	// failure is Azure's error as JSON.
 	failure []byte
 }
@@ -55,7 +55,7 @@ func (h *History) Add(deployment *armdeployments.DeploymentExtended) {
 	}
 	// The in-tree provider passes every pool's count, and then does deploy every pool.
 	if end := number(h.pool + "Count"); end > number(h.pool+"Offset") && h.mayGrowPool(e.name) {
-		e.end = end
+		e.offset, e.end = number(h.pool+"Offset"), end
 	}
 	h.entries = append(h.entries, e)
 }

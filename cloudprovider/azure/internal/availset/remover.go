@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/tasks"
 )
 
 const (
@@ -50,7 +51,7 @@ func (r *Remover) Delete(ctx context.Context, machines []scaling.Machine, rechec
 		return v.failure
 	})
 	if refusal != nil && !slices.ContainsFunc(victims, func(v *victim) bool { return v.stage > ready }) {
-		if !passing(refusal) {
+		if !transient(refusal) {
 			r.forget(victims)
 		}
 		return nil, refusal
@@ -84,12 +85,12 @@ func forEach(ctx context.Context, victims []*victim, step func(*victim, context.
 	failures := make([]error, len(victims))
 	for i, v := range victims {
 		group.Go(func() error {
-			failures[i] = scaling.Contain(ctx, func() error { return step(v, ctx) })
+			failures[i] = tasks.Contain(ctx, func() error { return step(v, ctx) })
 			return failures[i]
 		})
 	}
 	first := group.Wait()
-	if i := slices.IndexFunc(failures, func(err error) bool { return err != nil && passing(err) }); i >= 0 {
+	if i := slices.IndexFunc(failures, func(err error) bool { return err != nil && transient(err) }); i >= 0 {
 		return failures[i]
 	}
 	return first

@@ -104,7 +104,7 @@ func (v *victim) update(ctx context.Context, etag *string) error {
 	_, err := v.remover.VMs.BeginUpdate(ctx, v.remover.ResourceGroup, v.name,
 		armcompute.VirtualMachineUpdate{Properties: &v.survey.cure},
 		&armcompute.VirtualMachinesClientBeginUpdateOptions{IfMatch: etag})
-	if err != nil && passing(err) {
+	if err != nil && transient(err) {
 		return unsent("setting the delete options of VM "+v.name, err)
 	}
 	if v.updated = time.Now(); err != nil {
@@ -156,7 +156,7 @@ func (v *victim) followOperation(ctx context.Context) {
 		v.enter(cleaning)
 	case done: // The VM may be gone for all that, and have left its parts.
 		v.poller, v.failure = nil, err
-	case err != nil && !passing(err):
+	case err != nil && !transient(err):
 		v.poller = nil
 	}
 }
@@ -167,7 +167,7 @@ func (v *victim) followVM(ctx context.Context) {
 	case vm == nil:
 		v.failure = nil
 		v.enter(cleaning)
-	case err != nil && passing(err), err == nil && isIn("Deleting", vm):
+	case err != nil && transient(err), err == nil && isIn("Deleting", vm):
 	case v.failure != nil:
 		v.enter(ended)
 	case time.Since(v.since) > deleteLag:

@@ -83,6 +83,21 @@ func (mr *MockScaleSetsClientMockRecorder) Get(ctx, resourceGroup, scaleSet, opt
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "Get", reflect.TypeOf((*MockScaleSetsClient)(nil).Get), ctx, resourceGroup, scaleSet, options)
 }
 
+// GetInstanceView mocks base method.
+func (m *MockScaleSetsClient) GetInstanceView(ctx context.Context, resourceGroup, scaleSet string, options *armcompute.VirtualMachineScaleSetsClientGetInstanceViewOptions) (armcompute.VirtualMachineScaleSetsClientGetInstanceViewResponse, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "GetInstanceView", ctx, resourceGroup, scaleSet, options)
+	ret0, _ := ret[0].(armcompute.VirtualMachineScaleSetsClientGetInstanceViewResponse)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// GetInstanceView indicates an expected call of GetInstanceView.
+func (mr *MockScaleSetsClientMockRecorder) GetInstanceView(ctx, resourceGroup, scaleSet, options any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "GetInstanceView", reflect.TypeOf((*MockScaleSetsClient)(nil).GetInstanceView), ctx, resourceGroup, scaleSet, options)
+}
+
 // NewListPager mocks base method.
 func (m *MockScaleSetsClient) NewListPager(resourceGroup string, options *armcompute.VirtualMachineScaleSetsClientListOptions) *runtime.Pager[armcompute.VirtualMachineScaleSetsClientListResponse] {
 	m.ctrl.T.Helper()

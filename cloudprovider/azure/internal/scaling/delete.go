@@ -1,13 +1,11 @@
 package scaling
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
-	"github.com/azureautoscaler/azure-autoscaler/cloudprovider"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armid"
 )
@@ -33,165 +31,152 @@ const (
 	evictedSpot
 )
 
-// Removal is one call to delete nodes.
-type Removal struct {
-	Victims []Victim
-	// Force ignores the minimum size.
-	Force bool
-	// CouldOwn reports whether a machine that is not listed has a name that fits the group.
-	// If it has, it is taken to be deleted already.
-	CouldOwn func(armid.VM) bool
-}
-
-// Delete removes machines by name, and returns when Azure has accepted that or it is queued.
+// deleteRequested is CA's call to delete nodes.
 //
 // Real nodes are deleted all or none, since CA puts them all back to work after an error. A synthetic node that is
 // refused does not hold up the others.
-func (s *Slot) Delete(ctx context.Context, removal Removal) error {
-	r := s.resource
-	by := answerBy(ctx, patience)
-	readErr := s.readUnknown(ctx, removal.Victims, by)
-
-	c := newCall()
-	var drained []*record
-	var spared error
-	r.locked(func() {
-		var doomed []doom
-		var err error
-		drained = s.drainedAmong(removal.Victims)
-		doomed, spared, err = s.vet(removal)
-		if err = errors.Join(readErr, err, ctx.Err()); err != nil {
-			c.answer(err)
-			return
-		}
-		s.dropPlaceholders(removal.Victims)
-		for _, d := range doomed {
-			d.record.deletion = &deletion{reason: d.reason, keepsMin: d.reason == Drained && !removal.Force, requested: Now(), call: c}
-		}
-		if len(doomed) == 0 {
-			c.answer(nil)
-		}
-	})
-	err := r.await(ctx, c, by, func() {
-		for _, m := range drained { // Also those queued by an earlier call.
-			m.withdrawDeletion()
-		}
-		for _, m := range r.records {
-			if m.deletion != nil && m.deletion.call == c {
-				m.withdrawDeletion()
-			}
-		}
-	})
-	return errors.Join(err, spared)
+type deleteRequested struct {
+	slot    string
+	victims []Victim
+	// force ignores the minimum size.
+	force bool
+	// couldOwn reports whether a machine that we do not know has a name that fits. It is then taken to be deleted already.
+	couldOwn func(armid.VM) bool
+	// err is why the call must fail in any case.
+	err  error
+	call *call
 }
 
-// readUnknown lists the machines again if a victim is one that we have never seen.
-func (s *Slot) readUnknown(ctx context.Context, victims []Victim, by time.Time) error {
-	r := s.resource
-	if !slices.ContainsFunc(victims, func(v Victim) bool {
-		vm, ok := armid.FromProviderID(v.ProviderID)
-		return ok && r.fleet.index.find(vm.Key()) == nil
-	}) {
-		return nil
+func (e deleteRequested) apply(s *State, now Moment) {
+	sl, named := s.slots[e.slot], map[string]bool{}
+	for _, victim := range e.victims {
+		named[victim.ProviderID] = true
+		if vm, ok := armid.FromProviderID(victim.ProviderID); ok && victim.Reason == Drained {
+			e.call.drained = append(e.call.drained, vm.Key())
+		}
 	}
-	ctx, cancel := context.WithDeadline(ctx, by)
-	defer cancel()
-	if err := r.ReadMachines(ctx); err != nil {
-		return fmt.Errorf("a node is not among the machines last listed, and listing them again failed: %w", armerr.Of(err))
+	doomed, err := s.vet(e, now)
+	if err = errors.Join(e.err, err); err != nil {
+		e.call.spared = nil
+		s.answer(e.call, err, now)
+		return
 	}
-	return nil
+	sl.placeholders = slices.DeleteFunc(sl.placeholders, func(p placeholder) bool { return named[p.id] })
+	for m, reason := range doomed {
+		m.deliver()
+		m.intent = &intent{reason: reason, keepsMin: reason == Drained && !e.force, requested: now.Stamp, call: e.call}
+	}
+	if len(doomed) == 0 {
+		s.answer(e.call, nil, now)
+	}
 }
 
-type doom struct {
-	record *record
-	reason Reason
-}
-
-// vet picks the machines to delete. An error refuses the whole call; spared names synthetic nodes that are left out.
-func (s *Slot) vet(removal Removal) (doomed []doom, spared, err error) {
-	if !s.managed() {
-		return nil, nil, errNotManaged
+// vet picks the machines to delete. An error refuses the whole call.
+func (s *State) vet(e deleteRequested, now Moment) (map[*machine]Reason, error) {
+	sl := s.slots[e.slot]
+	if !s.manages(sl) {
+		return nil, errNotManaged
 	}
-	seen := map[*record]bool{}
-	shrinkage := 0
-	for _, victim := range removal.Victims {
-		m, err := s.find(victim.ProviderID, removal.CouldOwn)
+	doomed, shrinkage := map[*machine]Reason{}, 0
+	for _, victim := range e.victims {
+		m, err := s.find(sl, victim.ProviderID, e.couldOwn)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		if m == nil || seen[m] || !m.standing() {
+		if _, twice := doomed[m]; m == nil || twice || m.phase() <= deleting {
 			continue
 		}
-		seen[m] = true
-		if objection := m.objection(victim.Reason); objection != nil {
-			spared = errors.Join(spared, objection)
-			continue
-		}
-		if victim.Reason == CreateError && !m.stillborn {
-			continue // CA's list is out of date: the machine has recovered, or its ID has passed to a new one.
-		}
-		doomed = append(doomed, doom{m, victim.Reason})
-		if victim.Reason == Drained && m.visible() && !m.reported {
-			shrinkage++
+		switch objection := m.objection(victim.Reason, now); {
+		case objection != nil:
+			e.call.spared = errors.Join(e.call.spared, objection)
+		case victim.Reason == CreateError && !m.neverWorked(): // It has recovered, or its ID has passed to a new machine.
+		default:
+			doomed[m] = victim.Reason
+			shrinkage += oneIf(victim.Reason == Drained && m.phase() > failed)
 		}
 	}
-	if spared != nil && slices.ContainsFunc(removal.Victims, func(v Victim) bool { return v.Reason == Drained }) {
-		return nil, nil, spared
+	if e.call.spared != nil && len(e.call.drained) > 0 {
+		return nil, e.call.spared
 	}
-	return doomed, spared, s.checkMin(shrinkage, removal.Force)
+	if least := s.View(e.slot).Min; !e.force && shrinkage > 0 && sl.counts.solid()-shrinkage < least {
+		return nil, errBelowMin(sl.counts.solid(), shrinkage, least)
+	}
+	return doomed, nil
 }
 
-func (s *Slot) checkMin(shrinkage int, force bool) error {
-	if least, _ := s.bounds(); !force && shrinkage > 0 && s.solid()-shrinkage < least {
-		return errBelowMin(s.solid(), shrinkage, least)
-	}
-	return nil
-}
+// solid is the part of the target that can be relied on: not failed, and not places that another writer may fill.
+func (c counts) solid() int { return c.in[creating] + c.in[running] - c.surplus + c.missing + c.queued }
 
-func errBelowMin(size, shrinkage, least int) error {
-	return fmt.Errorf("%w: size %d less %d is below the minimum of %d", cloudprovider.ErrRefused, size, shrinkage, least)
+func errBelowMin(size, shrinkage, least int) *armerr.Error {
+	return armerr.Refused("BelowMinimum", fmt.Sprintf("size %d less %d is below the minimum of %d", size, shrinkage, least))
 }
 
 // find returns the slot's machine with this ID. It returns nil for a placeholder, or a machine that has gone.
-func (s *Slot) find(providerID string, couldOwn func(armid.VM) bool) (*record, error) {
-	if group, ok := PlaceholderGroup(providerID); ok && group == s.rules.Group.Id() {
+func (s *State) find(sl *slot, providerID string, couldOwn func(armid.VM) bool) (*machine, error) {
+	if group, ok := PlaceholderGroup(providerID); ok && group == sl.rules.Name {
 		return nil, nil
 	}
 	if vm, ok := armid.FromProviderID(providerID); ok {
-		m := s.resource.fleet.index.find(vm.Key())
-		if m != nil && m.slot == s || m == nil && couldOwn(vm) {
+		if m := s.byKey[vm.Key()]; m != nil && m.slot == sl || m == nil && couldOwn(vm) {
 			return m, nil
 		}
 	}
-	return nil, fmt.Errorf("%w: %q is not in this group", cloudprovider.ErrRefused, providerID)
+	return nil, armerr.Refused("NotInGroup", fmt.Sprintf("%q is not in this group", providerID))
 }
 
 // objection says why the machine must not be deleted for this reason.
-func (m *record) objection(reason Reason) error {
+func (m *machine) objection(reason Reason, now Moment) *armerr.Error {
 	switch {
 	case m.Protected:
-		return fmt.Errorf("%w: %s has scale-in protection", cloudprovider.ErrRefused, m.providerID)
-	case (reason == Unregistered || reason == CreateError && !m.stillborn) && m.hasNode():
-		return fmt.Errorf("%w: %s has a Node, and would be deleted without being drained", cloudprovider.ErrRefused, m.providerID)
+		return armerr.Refused("Protected", m.node.providerID+" has scale-in protection")
+	case (reason == Unregistered || reason == CreateError && !m.neverWorked()) && m.hasNode(now):
+		return armerr.Refused("HasNode", m.node.providerID+" has a Node, and would be deleted without being drained")
 	}
 	return nil
 }
 
-func (s *Slot) drainedAmong(victims []Victim) (drained []*record) {
-	for _, victim := range victims {
-		if vm, ok := armid.FromProviderID(victim.ProviderID); ok && victim.Reason == Drained {
-			if m := s.resource.current[vm.Key()]; m != nil {
-				drained = append(drained, m)
-			}
-		}
-	}
-	return drained
+// guardsMinimum reports whether a queued delete could take a group below its minimum.
+func (s *State) guardsMinimum() bool {
+	return slices.ContainsFunc(s.sendableDeletes(), func(m *machine) bool { return m.intent.keepsMin && m.slot.rules.Min > 0 })
 }
 
-func (s *Slot) dropPlaceholders(victims []Victim) {
-	named := make(map[string]bool, len(victims))
-	for _, victim := range victims {
-		named[victim.ProviderID] = true
+// deletesReread says that the reads before a delete, which began at this time, are in. The list is what proves that
+// each ID still belongs to the machine that CA meant, and that none is protected.
+type deletesReread struct{ began Stamp }
+
+func (e deletesReread) apply(s *State, now Moment) {
+	batch := s.sendableDeletes()
+	slices.SortFunc(batch, func(a, b *machine) int { return cmp.Compare(b.intent.requested.order, a.intent.requested.order) })
+	for _, m := range batch { // The newest are spared first.
+		sl, least := m.slot, s.View(m.slot.key).Min
+		switch size := sl.counts.solid() - s.unlistedLosses(sl, e.began); {
+		case m.intent == nil:
+			continue
+		case m.intent.reason == evictedSpot && m.powerRead.before(e.began):
+			s.undoDelete(m, errPowerUnread, now)
+		case m.intent.keepsMin && m.phaseIfKept() > failed && size < least && least > 0:
+			s.undoDelete(m, errBelowMin(size+1, 1, least), now)
+		default:
+			continue
+		}
+		sl.counts = s.count(sl)
 	}
-	s.placeholders = slices.DeleteFunc(s.placeholders, func(p placeholder) bool { return named[p.id] })
+}
+
+// unlistedLosses is how many machines a fresh reading shows to have gone that the list still shows,
+// such as those that another replica has just deleted.
+func (s *State) unlistedLosses(sl *slot, since Stamp) int {
+	if s.reading.at.before(since) {
+		return 0
+	}
+	d := sl.mismatchWith(s.reading)
+	return max(-d.gap-sl.counts.broken, -d.excess*oneIf(s.reading.Evicts), 0)
+}
+
+// PlanDelete names all the machines that may be deleted now, in one request.
+func (s *State) PlanDelete(Moment) Action {
+	if batch := s.sendableDeletes(); len(batch) > 0 {
+		return Action{Kind: Delete, batch: batch}
+	}
+	return Action{Kind: Idle}
 }

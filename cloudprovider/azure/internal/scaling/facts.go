@@ -2,19 +2,22 @@ package scaling
 
 import (
 	"context"
-	"sync/atomic"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armid"
 )
 
-// Backend makes the calls to Azure for one resource. It is all that differs between the kinds of node group.
+// Backend makes the calls to Azure for one resource.
 type Backend interface {
 	// Overlaps reports whether Azure takes a write while an earlier operation on the resource is running.
 	Overlaps() bool
+	// CouldOwn reports whether a VM's ID fits the resource. The VM need not exist.
+	CouldOwn(vm armid.VM) bool
 	// ReadCounts reads the resource. A count can be written only through the function that comes with a reading.
-	ReadCounts(ctx context.Context) (Counts, GrowFunc, error)
+	ReadCounts(ctx context.Context) (Reading, GrowFunc, error)
 	// ReadMachines lists all of the resource's machines.
 	ReadMachines(ctx context.Context) ([]Machine, error)
 	// Delete asks Azure to delete the machines. They are wanted gone at the time of the call, so it may send one
@@ -22,7 +25,19 @@ type Backend interface {
 	Delete(ctx context.Context, machines []Machine, recheck func() error) (Operation, error)
 }
 
-// GrowFunc sends one request to raise a count, on the condition that the resource is still as it was read.
+// Summarizer is a Backend whose second witness to its machines takes a call of its own.
+type Summarizer interface {
+	ReadSummary(ctx context.Context) (Summary, error)
+}
+
+// Summary is a count of a resource's machines that does not come from the list of them.
+type Summary struct {
+	Machines int
+	// FailedAt is when the last operation failed, if it did and Azure says so.
+	FailedAt time.Time
+}
+
+// GrowFunc sends one request to write counts, on the condition that the resource is still as it was read.
 type GrowFunc func(ctx context.Context, growth Growth) (Operation, error)
 
 // Growth is one write of counts.
@@ -30,7 +45,7 @@ type Growth struct {
 	// Slot is the one that grows, by Add machines.
 	Slot string
 	Add  int
-	// Counts has the new count of Slot, and the count that each other slot keeps.
+	// Counts has the count of every slot.
 	Counts map[string]int
 }
 
@@ -40,21 +55,35 @@ type Operation interface {
 	Poll(ctx context.Context) (done bool, err error)
 }
 
-// Counts is what Azure says of a resource as a whole.
-type Counts struct {
-	// Capacity is the wanted number of machines by slot. A slot without one has as many as it has.
+// Reading is what one reply of Azure says of a resource as a whole.
+type Reading struct {
+	// Capacity is Azure's count for each slot that has one.
 	Capacity map[string]int
+	// Running is an agent pool's own count of each slot's running machines.
+	Running map[string]int
+	// Deployed names the VMs that were ordered within MaxLag, for a resource that has no count.
+	Deployed []string
 	ETag     string
-	// Occupied means that the reply itself says that the resource has machines. A reply may never say so.
-	Occupied bool
 	// Busy means that an operation is running, ours or not.
 	Busy bool
 	// Failure is set when the last operation failed.
 	Failure *armerr.Error
 	// Overprovisions means that Azure creates more machines than the capacity and removes the slowest.
 	Overprovisions bool
-	// KeepsVacancies means that an eviction may leave the count as it is, and only the next write refills the place.
-	KeepsVacancies bool
+	// Evicts means that Azure may take a machine away and leave the count as it is.
+	Evicts bool
+
+	// at is when the read started.
+	at Stamp
+}
+
+// occupied reports whether the reply itself says that the resource has machines. A reply may never say so.
+func (r Reading) occupied() bool {
+	counts := r.Running
+	if counts == nil {
+		counts = r.Capacity
+	}
+	return slices.ContainsFunc(slices.Collect(maps.Values(counts)), func(count int) bool { return count > 0 })
 }
 
 // Machine is what Azure says of one VM.
@@ -68,7 +97,7 @@ type Machine struct {
 	// Protected means that the VM has scale-in protection. With ProtectionUnread, what was last read stands.
 	Protected, ProtectionUnread bool
 	Created                     time.Time
-	State                       State
+	State                       ProvisioningState
 	Power                       Power
 	// Failure and FailedAt come from the instance view of a Failed machine.
 	Failure  *armerr.Error
@@ -77,12 +106,12 @@ type Machine struct {
 	BootstrapFailed bool
 }
 
-// State is the outcome of the last operation on a VM. It says nothing of whether the VM runs.
-type State uint8
+// ProvisioningState is the outcome of the last operation on a VM. It says nothing of whether the VM runs.
+type ProvisioningState uint8
 
 // The provisioning states. Updating also stands for any that is missing or unknown.
 const (
-	Updating State = iota
+	Updating ProvisioningState = iota
 	Creating
 	Succeeded
 	Failed
@@ -102,21 +131,3 @@ const (
 	PowerStopped
 	PowerDeallocated
 )
-
-// Stamp marks the start of a read, or the end of a write, so that a slow read cannot undo what came after it.
-type Stamp struct {
-	time time.Time
-	// order breaks the ties that a coarse clock leaves.
-	order uint64
-}
-
-var stamps atomic.Uint64
-
-// Now returns a Stamp that is later than every earlier one.
-func Now() Stamp { return Stamp{time: time.Now(), order: stamps.Add(1)} }
-
-func (s Stamp) isZero() bool            { return s.order == 0 }
-func (s Stamp) before(other Stamp) bool { return s.order < other.order }
-
-// outlastsLag reports whether a read made at s must show what happened at t.
-func (s Stamp) outlastsLag(t time.Time) bool { return s.time.Sub(t) >= readLag }

@@ -1,179 +1,169 @@
 package scaling
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/azureautoscaler/azure-autoscaler/cloudprovider"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
 )
 
-// An increase is a request for more machines, from the call until Azure accepts it.
+// An increase is a request for more machines, from CA's call until Azure has it. Then its slot's scale-up takes over.
 type increase struct {
-	slot      *Slot
+	slot      *slot
 	delta     int
 	atomic    bool
 	requested Stamp
 	call      *call
-	claims    claims
+	// admissions are several once increases are merged, and none for one of our own.
+	admissions []Admission
 
-	// write is set while the request is with Azure, or may be.
+	// write is set while the increase is with Azure, or may be.
 	write *countWrite
-	// withdrawn requests are not sent, or not sent again.
+	// withdrawn increases are not sent, or not sent again.
 	withdrawn bool
-	// awaitsDeletes holds back new deletes, or a long scale-down would never leave the increase a gap.
-	awaitsDeletes bool
-	// troubleSince is when Azure first failed us; doubtSince is when its reads first contradicted each other.
-	troubleSince, doubtSince time.Time
+	// obstacle is what it last had to wait for.
+	obstacle *armerr.Error
+	// troubleSince is when Azure began to throttle or fail us. behindDeletes is when deletes began to hold it up;
+	// no more of ours are sent meanwhile, or a long scale-down would never leave it a gap.
+	troubleSince, behindDeletes time.Time
 }
 
-// claims are the admissions that an increase rests on: several once requests are merged, and none for our own.
-type claims []Admission
+// Admission says how much of an increase is worth asking Azure for.
+type Admission struct {
+	Machines int
+	// Refusal says why the others are not admitted.
+	Refusal *armerr.Error
+	// Release gives back what was set aside for the machines. It may be called more than once.
+	Release func()
+	// Spent says that the machines exist, so that the next read of the quota includes them.
+	Spent func()
+}
 
-func (c claims) release() {
-	for _, admission := range c {
-		admission.Release()
+var errNotManaged = armerr.Refused("NotManaged", "the group no longer exists or is no longer managed")
+
+// increaseRequested is CA's call for more machines.
+type increaseRequested struct {
+	slot      string
+	delta     int
+	atomic    bool
+	admission Admission
+	call      *call
+}
+
+func (e increaseRequested) apply(s *State, now Moment) {
+	q := &increase{
+		slot: s.slots[e.slot], delta: e.delta, atomic: e.atomic, requested: now.Stamp, call: e.call, admissions: []Admission{e.admission},
 	}
-}
-
-func (c claims) spend() {
-	for _, admission := range c {
-		admission.Spent()
-	}
-}
-
-var errNotManaged = fmt.Errorf("%w: the group no longer exists or is no longer managed", cloudprovider.ErrRefused)
-
-// Increase asks for delta more machines, and returns when Azure has accepted that or it is queued.
-// Machines that there is no room for become placeholders.
-func (s *Slot) Increase(ctx context.Context, delta int) error {
-	return s.request(ctx, &increase{slot: s, delta: delta}, answerBy(ctx, patience))
-}
-
-// IncreaseAtomically asks for all of delta or nothing, and also waits a while for the operation's end.
-func (s *Slot) IncreaseAtomically(ctx context.Context, delta int) error {
-	return s.request(ctx, &increase{slot: s, delta: delta, atomic: true}, answerBy(ctx, verdictPatience))
-}
-
-func (s *Slot) request(ctx context.Context, request *increase, by time.Time) (err error) {
-	r := s.resource
-	var policy Policy
-	r.locked(func() { policy, err = s.rules.Policy, s.checkIncrease(request.delta) })
+	err := s.CheckIncrease(e.slot, e.delta, now)
+	s.increases = append(s.increases, q)
 	if err != nil {
-		return err
+		s.answer(e.call, err, now)
+	} else if e.admission.Machines < e.delta {
+		s.refuse(q, e.delta-e.admission.Machines, e.admission.Refusal, now)
 	}
-	admitting, cancel := context.WithDeadline(ctx, by)
-	defer cancel()
-	admission := policy.Admit(admitting, request.delta)
-
-	request.call, request.claims, request.requested = newCall(), claims{admission}, Now()
-	r.locked(func() {
-		if err = ctx.Err(); err == nil {
-			err = s.checkIncrease(request.delta)
-		}
-		if err != nil {
-			request.claims.release()
-			return
-		}
-		r.increases = append(r.increases, request)
-		if admission.Machines < request.delta {
-			request.refuse(request.delta-admission.Machines, admission.Refusal)
-		}
-	})
-	if err != nil {
-		return err
-	}
-	return r.await(ctx, request.call, by, func() { request.withdrawn = true })
 }
 
-func (s *Slot) checkIncrease(delta int) error {
-	_, most := s.bounds()
-	switch {
-	case !s.managed():
+// CheckIncrease says why an increase would be refused at once.
+func (s *State) CheckIncrease(key string, delta int, now Moment) error {
+	switch view := s.View(key); {
+	case !s.manages(s.slots[key]):
 		return errNotManaged
 	case delta <= 0:
-		return fmt.Errorf("%w: an increase must be positive, not %d", cloudprovider.ErrRefused, delta)
-	case delta > most-s.tally.target:
-		return errAboveMax(s.tally.target, delta, most)
-	case len(s.resource.increases) >= maxQueuedIncreases:
-		return fmt.Errorf("%w: %d increases are already waiting for Azure", cloudprovider.ErrRefused, maxQueuedIncreases)
+		return armerr.Refused("InvalidIncrease", fmt.Sprintf("an increase must be positive, not %d", delta))
+	case delta > view.Max-view.Target:
+		return errAboveMax(view.Target, delta, view.Max)
+	case len(s.increases) >= maxQueuedIncreases:
+		return armerr.Refused("TooManyIncreases", fmt.Sprintf("%d increases are already waiting for Azure", maxQueuedIncreases))
+	case !s.overlaps && s.busy() && slices.ContainsFunc(s.machines, func(m *machine) bool { return m.stuck(now) }):
+		return armerr.Refused("DeleteStuck", "a delete has been running for over "+stuckDelete.String()+
+			", and Azure takes no other write until it ends or is aborted")
 	}
 	return nil
 }
 
-func errAboveMax(size, delta, most int) error {
-	return fmt.Errorf("%w: size %d plus %d is above the maximum of %d", cloudprovider.ErrRefused, size, delta, most)
+func errAboveMax(size, delta, most int) *armerr.Error {
+	return armerr.Refused("AboveMaximum", fmt.Sprintf("size %d plus %d is above the maximum of %d", size, delta, most))
 }
 
-// unsent is the request's part of the target. Once it is sent, its promise takes over.
-func (q *increase) unsent() int {
-	if q.write != nil {
-		return 0
-	}
-	return q.delta
-}
-
-// refuse gives up on some of the request's machines. CA learns of a lack of resources through placeholders, which
+// refuse gives up on some of the increase's machines. CA learns of a lack of resources through placeholders, which
 // carry the class and let the rest go ahead; of anything else through the call's error, if it is still waiting.
-func (q *increase) refuse(machines int, cause *armerr.Error) {
+func (s *State) refuse(q *increase, machines int, cause *armerr.Error, now Moment) {
 	if q.atomic {
 		machines = q.delta
 	}
-	q.slot.noteFailure(cause, machines)
 	q.delta -= machines
-	if q.call.waiting() && (q.atomic || !cause.Class.OutOfResources()) {
-		q.call.answer(cause)
-	} else {
-		q.slot.addPlaceholders(machines, cause, nil)
+	s.noteFailure(q.slot, cause, machines, now)
+	if heard := (q.atomic || !cause.Class.OutOfResources()) && s.answer(q.call, cause, now); !heard {
+		s.addPlaceholders(q.slot, machines, cause, now)
 	}
 }
 
-// dropUnwantedIncreases clears the queue of requests that are spent, void or too old.
-func (r *Resource) dropUnwantedIncreases(now time.Time) {
-	r.increases = slices.DeleteFunc(r.increases, func(q *increase) bool {
-		if !q.slot.managed() || r.fleet.saidFarewellSince(q.requested) {
+func (s *State) noteFailure(sl *slot, cause *armerr.Error, machines int, now Moment) {
+	sl.lastFailure = &Failure{Cause: cause, At: now.time}
+	s.emit(sl, Transition{Kind: IncreaseFailed, Machines: machines, Cause: cause})
+}
+
+// reviewIncreases clears the queue of increases that are spent, void or too old, and merges those that nobody waits for.
+func (s *State) reviewIncreases(now Moment) {
+	for _, q := range s.increases {
+		if !s.manages(q.slot) || q.requested.before(now.shutdown) {
 			q.withdrawn = true
-			q.call.answer(errNotManaged)
+			s.answer(q.call, errNotManaged, now)
 		}
-		if q.write != nil {
-			return false
+		if q.write == nil && !q.withdrawn && q.delta > 0 && now.since(q.requested.time) > increaseExpiry {
+			s.refuse(q, q.delta, q.expired(), now)
 		}
-		if !q.withdrawn && q.delta > 0 && now.Sub(q.requested.time) > increaseExpiry {
-			q.refuse(q.delta, armerr.New(armerr.Busy, "ResourceBusy",
-				"other operations kept the resource busy for "+increaseExpiry.String()))
+	}
+	var first *increase
+	s.increases = slices.DeleteFunc(s.increases, func(q *increase) bool {
+		switch {
+		case q.write != nil:
+		case q.withdrawn || q.delta == 0:
+			s.effects.released = append(s.effects.released, q.admissions...)
+			s.answer(q.call, nil, now)
+			return true
+		case q.atomic || q.call != nil && !q.call.returned:
+		case first == nil:
+			first = q
+		case first.slot == q.slot:
+			first.delta, first.admissions = first.delta+q.delta, append(first.admissions, q.admissions...)
+			return true
 		}
-		if !q.withdrawn && q.delta > 0 {
-			return false
-		}
-		q.delta = 0
-		q.claims.release()
-		q.call.answer(nil)
-		return true
+		return false
 	})
 }
 
-// Decrease gives up on as many of the machines that do not exist as it can, up to count. It writes nothing:
+func (q *increase) expired() *armerr.Error {
+	obstacle := errBusy
+	if q.obstacle != nil {
+		obstacle = q.obstacle
+	}
+	return armerr.New(armerr.Busy, obstacle.Code, "gave up after "+increaseExpiry.String()+": "+obstacle.Message)
+}
+
+// targetDecreased gives up on as many of the machines that do not exist as it can, up to count. Nothing is written:
 // a lower count would let Azure choose which machines to destroy.
-func (s *Slot) Decrease(count int) {
-	s.resource.locked(func() {
-		take := func(from int) int {
-			taken := min(count, from)
-			count -= taken
-			return taken
+type targetDecreased struct {
+	slot  string
+	count int
+}
+
+func (e targetDecreased) apply(s *State, _ Moment) {
+	sl, left := s.slots[e.slot], e.count
+	take := func(most int) int {
+		taken := min(left, most)
+		left -= taken
+		return taken
+	}
+	sl.placeholders = sl.placeholders[take(len(sl.placeholders)):]
+	sl.adopted.places -= take(sl.adopted.places)
+	for _, q := range s.increases {
+		if q.slot == sl && q.write == nil {
+			q.delta -= take(q.delta)
 		}
-		s.placeholders = s.placeholders[take(len(s.placeholders)):]
-		for _, q := range s.resource.increases {
-			if q.slot == s {
-				q.delta -= take(q.unsent())
-			}
-		}
-		coming := s.tally.coming - take(s.tally.coming)
-		s.withheld = max(s.withheld, s.tally.unfilled-coming)
-		for _, p := range slices.Backward(s.promises) { // Keep the newest: CA has timed out the oldest.
-			p.unseen = min(p.unseen, coming)
-			coming -= p.unseen
-		}
-	})
+	}
+	if up := sl.scaleUp; up != nil {
+		up.giveUp(take(sl.counts.missing))
+	}
 }

@@ -3,9 +3,10 @@ package scaling
 import "time"
 
 const (
-	// readLag is the longest that we expect a read to trail a write. Until it has passed, a read that contradicts
-	// our write is doubted; after it, the read is believed.
+	// readLag is how far a read usually trails a write at worst. It times what CA is told, which a later read can correct.
 	readLag = 30 * time.Second
+	// MaxLag is how far a read may trail. It times what cannot be corrected: the counts and deletes that we send.
+	MaxLag = 5 * time.Minute
 
 	// patience is how long a write waits for Azure to accept it before it counts as queued. CA's calls time out
 	// after 5 s by default, and CA takes a timeout for a failure even if the write goes through.
@@ -21,6 +22,8 @@ const (
 	mergeWindow = time.Minute
 	// stuckDelete is the age at which a delete no longer holds up an increase. It is just under increaseExpiry.
 	stuckDelete = 9 * time.Minute
+	// churnLimit is how long one delete after another, by another writer, may hold up an increase.
+	churnLimit = 4 * time.Minute
 	// deleteRetry spaces out the attempts to delete an evicted VM or a failed creation.
 	deleteRetry = 10 * time.Minute
 
@@ -48,16 +51,16 @@ const (
 	// finalReadWait keeps a slow list of machines from holding up the report of a failure.
 	finalReadWait = 1500 * time.Millisecond
 
-	// A resource that is changing is read after firstLook, doubling to maxLook while nothing explains the change.
+	// A resource that is changing is read after firstResync, doubling to maxResync while nothing explains the change.
 	// Azure sustains one list of a set's VMs in 6 s, after a burst of 30.
-	firstLook = 4 * time.Second
-	maxLook   = 5 * time.Minute
-	// busyLook caps that delay while someone else's operation is running.
-	busyLook = time.Minute
-	// ownLook is the delay while ours is, and all its machines are listed: its end prompts a read in any case.
-	ownLook = 2 * time.Minute
-	// missLook spaces out the reads that unknown Nodes set off.
-	missLook = 10 * time.Second
+	firstResync = 4 * time.Second
+	maxResync   = 5 * time.Minute
+	// busyResync caps that delay while someone else's operation is running.
+	busyResync = time.Minute
+	// ownResync is the delay while ours is, and all its machines are listed: its end prompts a read in any case.
+	ownResync = 2 * time.Minute
+	// strayResync spaces out the reads that unknown Nodes set off.
+	strayResync = 10 * time.Second
 
 	// placeholderExpiry drops a placeholder that CA has not claimed. Its list of instances can be 2 minutes old.
 	placeholderExpiry = 10 * time.Minute

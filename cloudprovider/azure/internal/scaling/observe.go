@@ -1,162 +1,167 @@
 package scaling
 
 import (
-	"context"
 	"slices"
 	"time"
-
-	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
 )
 
-// ReadCounts reads the resource from Azure into the books.
-func (r *Resource) ReadCounts(ctx context.Context) error {
-	_, _, err := r.readCounts(ctx)
-	return err
+// countsRead brings a reading of the resource.
+type countsRead struct{ Reading }
+
+func (e countsRead) apply(s *State, now Moment) {
+	if e.at.before(s.reading.at) || s.write.hiddenFrom(e.Reading) {
+		return
+	}
+	for key := range e.Running {
+		s.slot(key)
+	}
+	for key, capacity := range e.Capacity {
+		sl := s.slot(key)
+		before, known := s.capacity(sl)
+		if known && (capacity != before || capacity > sl.counts.members && e.Busy != s.reading.Busy) {
+			s.resync.soon(0, now)
+		}
+		sl.adopted.observe(capacity, before, known, e.Busy, now)
+	}
+	s.reading = e.Reading
+	s.wasOccupied = s.wasOccupied || e.occupied()
+	if s.emptied() && !s.emptySince.IsZero() {
+		s.resync.soon(0, now) // The next empty list will be believed.
+	}
 }
 
-func (r *Resource) readCounts(ctx context.Context) (Counts, GrowFunc, error) {
-	at := Now()
-	counts, grow, err := r.backend.ReadCounts(ctx)
-	if err == nil {
-		r.ObserveCounts(at, counts)
-	}
-	return counts, grow, err
+// machinesListed brings a list of all the resource's machines, and when the read of it started.
+type machinesListed struct {
+	at       Stamp
+	machines []Machine
 }
 
-// ReadMachines lists the resource's machines from Azure into the books.
-func (r *Resource) ReadMachines(ctx context.Context) error {
-	at := Now()
-	machines, err := r.backend.ReadMachines(ctx)
-	if err == nil && !r.ObserveMachines(at, machines) {
-		return errEmptyList
+func (e machinesListed) apply(s *State, now Moment) {
+	if e.at.before(s.listedAt) || s.closed {
+		return
 	}
-	return err
-}
-
-var errEmptyList = armerr.New(armerr.Unanswered, "EmptyList", "Azure lists none of the machines, although its count has not dropped")
-
-// ObserveCounts takes in a read that started at the given time. Whoever changed a count, we adopt it.
-func (r *Resource) ObserveCounts(at Stamp, counts Counts) {
-	r.locked(func() {
-		if at.before(r.countsAt) || r.lastWrite.unseenBy(at, counts) {
-			return
-		}
-		for key := range counts.Capacity {
-			r.slot(key)
-		}
-		for key, s := range r.slots {
-			capacity, ok := counts.Capacity[key]
-			if s.hasCapacity && capacity != s.capacity {
-				r.look.soon(0)
-			}
-			if s.hasCapacity && capacity > s.capacity {
-				s.withheld = 0 // Someone has asked Azure to fill it all.
-			}
-			s.capacity, s.hasCapacity = capacity, ok
-		}
-		r.counts, r.countsAt = counts, at
-		r.wasOccupied = r.wasOccupied || counts.Occupied
-		if r.emptied() && !r.emptySince.IsZero() {
-			r.look.soon(0) // The empty list that was doubted has its witness.
-		}
-	})
-}
-
-// ObserveMachines takes in a list of all the resource's machines that started at the given time.
-// It reports false if the list is not to be believed yet.
-func (r *Resource) ObserveMachines(at Stamp, machines []Machine) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if at.before(r.machinesAt) || r.closed {
-		return true
+	if s.doubtEmptiness(e) {
+		s.resync.next = now.time.Add(firstResync)
+		return
 	}
-	if r.doubtsEmptiness(at, machines) {
-		r.look.next = time.Now().Add(firstLook)
-		return false
+	listed := make(map[*machine]bool, len(e.machines))
+	var newest time.Time
+	for _, m := range e.machines {
+		listed[s.observe(m, e.at, now)] = true
+		if m.Created.After(newest) {
+			newest = m.Created
+		}
 	}
-	listed := make(map[*record]bool, len(machines))
-	for _, machine := range machines {
-		listed[r.observe(machine)] = true
-	}
-	now := time.Now()
-	for _, m := range r.records {
+	for _, m := range s.machines {
 		// The pages of one list are read at different times, so they can show two machines with one ID.
-		if m.listed() && (!listed[m] || r.current[m.key] != m) {
-			m.vanish(now)
+		if m.listed() && (!listed[m] || s.byKey[m.key] != m) {
+			m.missingSince = now.time
 		}
+		m.trackDelete(newest, now)
 	}
-	r.forgetGone(now)
-	r.machinesAt = at
-	r.settle()
-	r.planNextLook(at)
-	return true
+	s.forgetGone(now)
+	s.listedAt = e.at
+	s.settle(now)
+	for _, sl := range s.slots {
+		s.trackMismatch(sl, now)
+	}
+	s.resyncAfterList(e.at, now)
 }
 
-// doubtsEmptiness holds back a list that loses every machine at once, until the counts agree or it has lasted.
+// doubtEmptiness holds back a list that loses every machine at once, until the reading agrees or it has lasted.
 // Believing it would take all the group's Nodes away from CA.
-func (r *Resource) doubtsEmptiness(at Stamp, machines []Machine) bool {
-	if len(machines) > 0 || r.emptied() || !r.anySlot(func(s *Slot) bool { return s.tally.standing+s.tally.unsent > 0 }) {
-		r.emptySince = time.Time{}
-		return false
+func (s *State) doubtEmptiness(list machinesListed) bool {
+	switch {
+	case len(list.machines) > 0, s.emptied(), !s.anySlot(func(sl *slot) bool { return sl.counts.members > 0 }):
+		s.emptySince = time.Time{}
+	case s.emptySince.IsZero():
+		s.emptySince = list.at.time
+	case list.at.since(s.emptySince) >= readLag:
+		s.emptySince = time.Time{}
 	}
-	if r.emptySince.IsZero() {
-		r.emptySince = at.time
-	}
-	if at.outlastsLag(r.emptySince) {
-		r.emptySince = time.Time{}
-	}
-	return !r.emptySince.IsZero()
+	return !s.emptySince.IsZero()
 }
 
-// emptied reports whether the counts have stopped showing machines. Their silence alone proves nothing.
-func (r *Resource) emptied() bool { return r.wasOccupied && !r.counts.Occupied }
+// emptied reports whether the readings have stopped showing machines. Their silence alone proves nothing.
+func (s *State) emptied() bool { return s.wasOccupied && !s.reading.occupied() }
 
-func (r *Resource) observe(machine Machine) *record {
-	key := machine.ID.Key()
-	known := r.current[key]
+func (s *State) observe(listed Machine, at Stamp, now Moment) *machine {
+	m := s.byKey[listed.ID.Key()]
 	switch {
-	case known == nil:
-	case known.is(machine) && known.Slot == machine.Slot:
-		if known.mayBeHidden(time.Now()) {
-			known.slot.displaced++ // An increase may have taken its place for vacant.
-		}
-		if known.owedAgain { // The list that lacked it was stale.
-			known.promise, known.owedAgain = known.slot.fulfil(machine), false
-		}
-		known.update(machine)
-		return known
-	case machine.VMID != "" && machine.VMID == known.predecessor && time.Since(known.succeededAt) < 2*readLag:
-		return known
+	case m != nil && m.is(listed) && m.Slot == listed.Slot:
+	case m != nil && listed.VMID != "" && listed.VMID == m.predecessor && now.since(m.firstListed) <= MaxLag:
+		return m // The list is from before the ID passed on. If that lasts, the stale list was the one that brought m.
+	default:
+		m = s.add(listed, m, now)
 	}
-
-	m := &record{Machine: machine, key: key, slot: r.slot(machine.Slot), providerID: machine.ID.ProviderID(), listedAt: time.Now()}
-	switch {
-	case known == nil:
-		m.promise = m.slot.fulfil(machine)
-	case known.is(machine): // It was resized, and is the same machine to CA.
-		m.providerID, m.nodeSeen, m.worked = known.providerID, known.nodeSeen, true
-	default: // A Node with this ID may be the old machine's or already the new one's.
-		m.providerID, m.nodeSeen = known.providerID, known.nodeSeen
-		m.predecessor, m.succeededAt, m.promise = known.VMID, time.Now(), m.slot.fulfil(machine)
+	m.update(listed, at)
+	if m.showsWork() {
+		s.markJoined(m, now)
 	}
-	m.update(machine)
-	r.records = append(r.records, m)
-	r.current[key] = m
-	if stray, ok := r.fleet.index.add(m); ok {
-		m.sawNode(stray)
+	if m.State != Creating {
+		m.deliver()
 	}
 	return m
 }
 
-func (r *Resource) forgetGone(now time.Time) {
-	r.records = slices.DeleteFunc(r.records, func(m *record) bool {
-		if m.listed() || now.Sub(m.goneAt) < forgetAfter {
+// add starts the record of a machine. Its ID may have been an earlier one's.
+func (s *State) add(listed Machine, earlier *machine, now Moment) *machine {
+	m := &machine{
+		Machine: listed, key: listed.ID.Key(), slot: s.slot(listed.Slot), firstListed: now.time,
+		node: sighting{providerID: listed.ID.ProviderID()},
+	}
+	s.machines, s.byKey[m.key] = append(s.machines, m), m
+	s.effects.added = append(s.effects.added, m.key)
+	if earlier != nil {
+		m.node = earlier.node // A Node with this ID may be the old machine's or already the new one's.
+		if earlier.is(listed) {
+			m.health = joined // It was resized, and is the same machine to CA.
+			return m
+		}
+		m.predecessor = earlier.VMID
+	}
+	if up := m.slot.scaleUp; up != nil && (m.Created.IsZero() || m.Created.After(up.requested.Add(-clockSkew))) {
+		m.scaleUp, m.undelivered = up, true
+	}
+	return m
+}
+
+func (s *State) markJoined(m *machine, now Moment) {
+	if m.health != joined && m.scaleUp != nil {
+		s.emit(m.slot, Transition{Kind: MachineArrived, Machines: 1, Names: []string{m.ID.Name}, Took: now.since(m.scaleUp.requested)})
+	}
+	m.health = joined
+	m.deliver()
+}
+
+func (s *State) forgetGone(now Moment) {
+	s.machines = slices.DeleteFunc(s.machines, func(m *machine) bool {
+		if m.listed() || now.since(m.missingSince) < forgetAfter {
 			return false
 		}
-		if r.current[m.key] == m {
-			delete(r.current, m.key)
-			r.fleet.index.remove(m)
+		if s.byKey[m.key] == m {
+			delete(s.byKey, m.key)
+			s.effects.forgotten = append(s.effects.forgotten, m.key)
 		}
 		return true
 	})
+}
+
+// nodeSeen says that a machine's real Node has been looked up. The machine is from then on known to have worked,
+// and is reported in the Node's spelling.
+type nodeSeen struct {
+	key  string
+	node sighting
+}
+
+func (e nodeSeen) apply(s *State, now Moment) {
+	m := s.byKey[e.key]
+	if m.node.providerID == e.node.providerID {
+		e.node.providerID = m.node.providerID // Keep one copy, and let the request's go.
+	}
+	m.node = e.node
+	if m.health != joined {
+		s.markJoined(m, now)
+		s.settle(now)
+	}
 }

@@ -1,7 +1,6 @@
 package scaling
 
 import (
-	"crypto/rand"
 	"net/url"
 	"slices"
 	"strconv"
@@ -20,7 +19,6 @@ type placeholder struct {
 	id      string
 	cause   *armerr.Error
 	expires time.Time
-	promise *promise
 }
 
 // PlaceholderGroup returns the ID of the group that a placeholder's ID names.
@@ -34,24 +32,29 @@ func PlaceholderGroup(providerID string) (string, bool) {
 	return group, err == nil
 }
 
-func (s *Slot) addPlaceholders(count int, cause *armerr.Error, p *promise) {
-	if !s.managed() {
+func (s *State) addPlaceholders(sl *slot, count int, cause *armerr.Error, now Moment) {
+	if !s.manages(sl) {
 		return
 	}
-	// CA backs off only for IDs that it has not seen fail before.
-	attempt := placeholderPrefix + url.PathEscape(s.rules.Group.Id()) + "/" + strings.ToLower(rand.Text()[:10]) + "-"
-	expires := time.Now().Add(placeholderExpiry)
-	for i := range count {
-		s.placeholders = append(s.placeholders, placeholder{attempt + strconv.Itoa(i), cause, expires, p})
+	for range count {
+		sl.placeholdersMade++ // CA backs off only for IDs that it has not seen fail before.
+		id := placeholderPrefix + url.PathEscape(sl.rules.Name) + "/" + s.runID + "-" + strconv.Itoa(sl.placeholdersMade)
+		sl.placeholders = append(sl.placeholders, placeholder{id, cause, now.time.Add(placeholderExpiry)})
 	}
 }
 
-func (s *Slot) dropPlaceholderOf(p *promise) {
-	if i := slices.IndexFunc(s.placeholders, func(h placeholder) bool { return h.promise == p }); i >= 0 {
-		s.placeholders = slices.Delete(s.placeholders, i, i+1)
-	}
+// matchPlaceholders follows the missing machines of a failed scale-up. Later lists can show more of them, or fewer.
+func (s *State) matchPlaceholders(sl *slot, missing int, now Moment) {
+	up := sl.scaleUp
+	s.addPlaceholders(sl, missing-up.reported, up.cause, now)
+	arrived := up.reported - missing
+	sl.placeholders = slices.DeleteFunc(sl.placeholders, func(p placeholder) bool {
+		arrived -= oneIf(p.cause == up.cause)
+		return p.cause == up.cause && arrived >= 0
+	})
+	up.reported = missing
 }
 
-func (s *Slot) expirePlaceholders(now time.Time) {
-	s.placeholders = slices.DeleteFunc(s.placeholders, func(p placeholder) bool { return now.After(p.expires) })
+func (sl *slot) expirePlaceholders(now Moment) {
+	sl.placeholders = slices.DeleteFunc(sl.placeholders, func(p placeholder) bool { return now.time.After(p.expires) })
 }

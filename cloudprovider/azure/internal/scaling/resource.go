@@ -2,16 +2,17 @@ package scaling
 
 import (
 	"context"
+	"crypto/rand"
+	"strings"
 	"sync"
 	"time"
 
 	"k8s.io/klog/v2"
 
-	"github.com/azureautoscaler/azure-autoscaler/cloudprovider"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
 )
 
-// Resource is the books and the writer of one scale set, agent pool or availability set.
+// Resource is the State and the writer of one scale set, agent pool or availability set.
 type Resource struct {
 	fleet   *Fleet
 	backend Backend
@@ -19,105 +20,18 @@ type Resource struct {
 	// wake tells the writer that something has changed.
 	wake chan struct{}
 
-	mu     sync.Mutex
-	closed bool
-	slots  map[string]*Slot
-
-	counts     Counts
-	countsAt   Stamp
-	machinesAt Stamp
-	// wasOccupied is set for good by counts that show machines.
-	wasOccupied bool
-	// emptySince is when an empty list of machines was first doubted.
-	emptySince time.Time
-	// records has every machine that is listed or remembered, oldest first; current has the newest with each key.
-	records []*record
-	current map[string]*record
-
-	// lastWrite is our latest write of counts. Reads that cannot have seen it are ignored.
-	lastWrite *countWrite
-	increases []*increase
-	writer    writerState
-	look      lookout
+	// mu is never held across a call to Azure, a Policy or the log.
+	mu      sync.Mutex
+	state   *State
+	slots   map[string]*Slot
+	writing bool
 }
 
-// Slot is one count of a Resource, and the machines that it counts.
-type Slot struct {
-	resource *Resource
-	key      string
-	rules    Rules
-
-	// capacity is Azure's count, as last read or written. It means nothing unless hasCapacity.
-	capacity    int
-	hasCapacity bool
-	// expected is what capacity will be once Azure has taken off the machines that are leaving.
-	expected int
-	// withheld is capacity that Azure has not filled and CA has given up on. The next increase reuses it.
-	withheld int
-	// displaced counts the places of promised machines that others took: ones whose delete an increase preempted,
-	// or that a list had hidden.
-	displaced int
-	// strandedSince is when a failed resource was first seen with capacity that nothing is going to fill.
-	strandedSince time.Time
-
-	promises     []*promise
-	placeholders []placeholder
-	tally        tally
-	lastFailure  *Failure
-}
-
-// Rules make a Slot a node group. With the zero value, its machines are counted but belong to no group.
-type Rules struct {
-	Group    cloudprovider.NodeGroup
-	Policy   Policy
-	Min, Max int
-	// ReportFailed shows failed creations to CA, which deletes them. Without it they pass for running.
-	ReportFailed bool
-	// DeleteEvicted deletes spot VMs that Azure has left deallocated.
-	DeleteEvicted bool
-}
-
-// Policy decides what a group may ask Azure for, and hears how it went.
-// All but Admit are called with the resource locked, and must neither block nor call back.
-type Policy interface {
-	// Admit says how many of the machines are worth asking for.
-	Admit(ctx context.Context, machines int) Admission
-	// Grew says that an increase has succeeded in full.
-	Grew()
-	// Arrived says that a machine that we asked for is running.
-	Arrived(sinceRequest time.Duration)
-	// Failed says that machines could not be created.
-	Failed(cause *armerr.Error, machines int)
-	// DeleteFailed says that Azure has refused or failed the delete of one machine.
-	DeleteFailed(cause *armerr.Error)
-}
-
-// Admission is a Policy's answer to an increase.
-type Admission struct {
-	Machines int
-	// Refusal says why the others are not admitted.
-	Refusal *armerr.Error
-	// Release gives back what was set aside for the machines. It may be called more than once.
-	Release func()
-	// Spent says that the machines exist, so that the next read of the quota includes them.
-	Spent func()
-}
-
-// Failure is the last thing that went wrong with a group's writes.
-type Failure struct {
-	Cause *armerr.Error
-	At    time.Time
-}
-
-// NewResource starts the books of a resource. They are empty until something is observed.
+// NewResource returns a resource that knows nothing until something is observed.
 func (f *Fleet) NewResource(name string, backend Backend) *Resource {
 	return &Resource{
-		fleet:   f,
-		backend: backend,
-		log:     klog.FromContext(f.ctx).WithValues("resource", name),
-		wake:    make(chan struct{}, 1),
-		slots:   map[string]*Slot{},
-		current: map[string]*record{},
+		fleet: f, backend: backend, log: f.log.WithValues("resource", name), wake: make(chan struct{}, 1),
+		state: newState(backend.Overlaps(), strings.ToLower(rand.Text()[:10])), slots: map[string]*Slot{},
 	}
 }
 
@@ -125,52 +39,145 @@ func (f *Fleet) NewResource(name string, backend Backend) *Resource {
 func (r *Resource) Slot(key string) *Slot {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.slot(key)
-}
-
-func (r *Resource) slot(key string) *Slot {
 	if r.slots[key] == nil {
 		r.slots[key] = &Slot{resource: r, key: key}
+		r.state.Apply(rulesSet{slot: key}, r.fleet.now())
 	}
 	return r.slots[key]
 }
 
-// Close ends the books of a resource that is gone or no longer ours. Nothing more is written to it.
-func (r *Resource) Close() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.closed = true
-	for _, m := range r.records {
-		r.fleet.index.remove(m)
-	}
-	r.settle()
+// Close ends a resource that is gone or no longer ours. Nothing more is written to it.
+func (r *Resource) Close() { r.apply(resourceClosed{}) }
+
+// Missed says that a Node has named a machine of this resource that we have not listed.
+func (r *Resource) Missed() { r.apply(strayNoticed{}) }
+
+// Tick lets time pass, and says what should be read now.
+func (r *Resource) Tick() (need Need) {
+	r.update(func(tx *transaction) {
+		if tx.hasTimers() {
+			tx.apply(tick{})
+		}
+		need = tx.Need(tx.now.time)
+	})
+	return need
 }
 
-// SetRules makes the slot a node group, changes its bounds, or with the zero value releases it.
-func (s *Slot) SetRules(rules Rules) {
-	r := s.resource
+// ReadCounts reads the resource from Azure.
+func (r *Resource) ReadCounts(ctx context.Context) error {
+	_, _, err := r.readCounts(ctx)
+	return err
+}
+
+func (r *Resource) readCounts(ctx context.Context) (Reading, GrowFunc, error) {
+	at := Now()
+	reading, grow, err := r.backend.ReadCounts(ctx)
+	if reading.at = at; err == nil {
+		r.apply(countsRead{reading})
+	}
+	return reading, grow, err
+}
+
+// ObserveCounts takes in a reading that started at the given time.
+func (r *Resource) ObserveCounts(at Stamp, reading Reading) {
+	reading.at = at
+	r.apply(countsRead{reading})
+}
+
+var errEmptyList = armerr.New(armerr.Unanswered, "EmptyList", "Azure lists none of the machines, although its count has not dropped")
+
+// ReadMachines lists the resource's machines from Azure.
+func (r *Resource) ReadMachines(ctx context.Context) error {
+	at := Now()
+	machines, err := r.backend.ReadMachines(ctx)
+	if err == nil && !r.ObserveMachines(at, machines) {
+		return errEmptyList
+	}
+	return err
+}
+
+// ObserveMachines takes in a list of all the resource's machines that started at the given time.
+// It reports false if the list is not to be believed yet.
+func (r *Resource) ObserveMachines(at Stamp, machines []Machine) (believed bool) {
+	r.update(func(tx *transaction) {
+		tx.apply(machinesListed{at, machines})
+		believed = !tx.listedAt.before(at) || tx.closed
+	})
+	return believed
+}
+
+// Loaded reports whether the resource's machines have been listed, without which it has no size.
+func (r *Resource) Loaded() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if s.rules != rules {
-		s.rules = rules
-		r.settle()
+	return r.state.loaded()
+}
+
+// ReadAt is when the latest good read of the resource started. A reading vouches for a list of the machines only until
+// that is due again, after listPeriod.
+func (r *Resource) ReadAt(listPeriod time.Duration) time.Time {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	listed := r.state.listedAt.time
+	return listed.Add(min(max(r.state.reading.at.since(listed), 0), listPeriod))
+}
+
+// A transaction is one hold of the resource's lock, at one moment.
+type transaction struct {
+	*State
+	resource *Resource
+	now      Moment
+	effects  []Effects
+	// byWriter keeps the writer from waking itself.
+	byWriter bool
+}
+
+func (r *Resource) apply(event Event) { r.update(func(tx *transaction) { tx.apply(event) }) }
+
+// update runs work under the lock, and then passes on the effects of the events that it has applied.
+func (r *Resource) update(work func(*transaction)) {
+	tx := transaction{resource: r}
+	defer tx.passOn()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	tx.State, tx.now = r.state, r.fleet.now()
+	work(&tx)
+	if len(tx.effects) > 0 && !tx.byWriter {
+		r.wakeWriter()
 	}
 }
 
-// managed reports whether we may write for this slot.
-func (s *Slot) managed() bool { return s.rules.Group != nil && !s.resource.closed }
-
-func (s *Slot) log() klog.Logger {
-	if s.rules.Group == nil {
-		return s.resource.log
+func (tx *transaction) apply(event Event) {
+	effects, index := tx.Apply(event, tx.now), &tx.resource.fleet.index
+	tx.effects = append(tx.effects, effects)
+	for _, key := range effects.added { // Under the lock, so that CA never hears of a machine without its Node.
+		if node, ok := index.add(key, tx.resource); ok {
+			tx.apply(nodeSeen{key, node})
+		}
 	}
-	return klog.FromContext(s.resource.fleet.ctx).WithValues("group", s.rules.Group.Id())
+	for _, key := range effects.forgotten {
+		index.remove(key, tx.resource)
+	}
 }
 
-// locked runs work under the resource's lock and brings the tallies up to date.
-func (r *Resource) locked(work func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	work()
-	r.settle()
+// passOn answers the callers last, so that whatever they do next meets the new quota and shortages.
+func (tx *transaction) passOn() {
+	defer func() {
+		for _, effects := range tx.effects {
+			for _, c := range effects.answered {
+				close(c.done)
+			}
+		}
+	}()
+	for _, effects := range tx.effects {
+		for _, admission := range effects.released {
+			admission.Release()
+		}
+		for _, admission := range effects.spent {
+			admission.Spent()
+		}
+		for _, t := range effects.Transitions {
+			tx.resource.report(t)
+		}
+	}
 }

@@ -7,73 +7,71 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
 )
 
-// Loaded reports whether the resource's machines have been listed, without which it has no size.
-func (r *Resource) Loaded() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return !r.machinesAt.isZero()
+// View is a group's size as CA is told it.
+type View struct {
+	// Protected machines are hidden from CA, and so come off both bounds. Those that cannot be deleted come off Max.
+	Target, Min, Max int
+	// BootingUntil is when the youngest machine can be expected to be ready. Coming means that more are on their way.
+	BootingUntil time.Time
+	Coming       bool
 }
 
-// ReadAt is when the latest good read of the resource started. Counts vouch for a list of the machines only until
-// it is due again, after listPeriod.
-func (r *Resource) ReadAt(listPeriod time.Duration) time.Time {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.countsAt.before(r.machinesAt) {
-		return r.machinesAt.time
+// View sizes a slot.
+func (s *State) View(key string) View {
+	sl := s.slots[key]
+	c := &sl.counts
+	return View{
+		Target:       c.target,
+		Min:          max(sl.rules.Min-c.in[protected], 0),
+		Max:          max(sl.rules.Max-c.in[protected]-c.in[blocked], 0),
+		BootingUntil: c.youngest.Add(bootTime),
+		Coming:       c.in[creating]+c.missing+c.queued+sl.adopted.places > 0,
 	}
-	if listDue := r.machinesAt.time.Add(listPeriod); listDue.Before(r.countsAt.time) {
-		return listDue
-	}
-	return r.countsAt.time
 }
 
-// Target is the group's target size.
-func (s *Slot) Target() int {
-	s.resource.mu.Lock()
-	defer s.resource.mu.Unlock()
-	return s.tally.target
-}
-
-// Bounds are the limits of Target. Protected machines are hidden from CA, and so come off both.
-// Shelved ones come off the maximum.
-func (s *Slot) Bounds() (least, most int) {
-	s.resource.mu.Lock()
-	defer s.resource.mu.Unlock()
-	return s.bounds()
-}
-
-func (s *Slot) bounds() (least, most int) {
-	return max(s.rules.Min-s.tally.protected, 0), max(s.rules.Max-s.tally.protected-s.tally.shelved, 0)
-}
-
-// Instances lists the machines that CA may see, and the placeholders.
-func (s *Slot) Instances() []cloudprovider.Instance {
-	s.resource.mu.Lock()
-	defer s.resource.mu.Unlock()
-	instances := make([]cloudprovider.Instance, 0, s.tally.standing+s.tally.leaving+len(s.placeholders))
-	for _, m := range s.resource.records {
-		if m.slot == s && m.visible() {
-			instances = append(instances, cloudprovider.Instance{Id: m.providerID, Status: m.status()})
+// Instances lists the slot's machines that CA may see, and its placeholders.
+func (s *State) Instances(key string) []cloudprovider.Instance {
+	sl := s.slots[key]
+	instances := make([]cloudprovider.Instance, 0, sl.counts.members+sl.counts.deleting+len(sl.placeholders))
+	for _, m := range s.machines {
+		if m.slot == sl && m.visible() {
+			instances = append(instances, cloudprovider.Instance{Id: m.node.providerID, Status: m.status()})
 		}
 	}
-	for _, p := range s.placeholders {
+	for _, p := range sl.placeholders {
 		instances = append(instances, cloudprovider.Instance{Id: p.id, Status: failedStatus(p.cause)})
 	}
 	return instances
 }
 
-// Booting reports whether a machine is on its way, or too young to be expected ready.
-func (s *Slot) Booting() bool {
-	s.resource.mu.Lock()
-	defer s.resource.mu.Unlock()
-	t := s.tally
-	return t.creating+t.coming+t.queued > 0 || time.Since(t.youngest) < bootTime
+func (m *machine) status() cloudprovider.InstanceStatus {
+	switch m.phase() {
+	case deleting:
+		return cloudprovider.InstanceStatus{State: cloudprovider.InstanceDeleting}
+	case failed:
+		return failedStatus(m.cause())
+	case creating:
+		return cloudprovider.InstanceStatus{State: cloudprovider.InstanceCreating}
+	default:
+		return cloudprovider.InstanceStatus{State: cloudprovider.InstanceRunning}
+	}
+}
+
+func failedStatus(cause *armerr.Error) cloudprovider.InstanceStatus {
+	info := &cloudprovider.InstanceErrorInfo{
+		ErrorClass:   cloudprovider.OtherErrorClass,
+		ErrorCode:    cause.Code,
+		ErrorMessage: cause.Error(),
+	}
+	if cause.Class.OutOfResources() {
+		info.ErrorClass = cloudprovider.OutOfResourcesErrorClass
+	}
+	return cloudprovider.InstanceStatus{State: cloudprovider.InstanceCreating, ErrorInfo: info}
 }
 
 // Census is a group as an operator sees it. Each machine is in exactly one of the states.
 type Census struct {
-	Min, Max, Target int
+	Target int
 
 	Running, Creating, Deleting, Evicted, Protected int
 	// Failed counts failed creations, with or without a VM.
@@ -82,6 +80,8 @@ type Census struct {
 	Requested int
 	// Broken counts those of Running whose last operation failed, and that are not reported as failed creations.
 	Broken int
+	// Vacant counts the places in Azure's count that have no machine, and that nobody is waiting for.
+	Vacant int
 
 	// Billed counts the machines that have hardware, by size and priority.
 	Billed map[Offering]int
@@ -100,49 +100,37 @@ type Offering struct {
 }
 
 // Census counts the slot's machines by state.
-func (s *Slot) Census() Census {
-	s.resource.mu.Lock()
-	defer s.resource.mu.Unlock()
-	t := s.tally
-	c := Census{
-		Min: s.rules.Min, Max: s.rules.Max, Target: t.target,
-		Evicted: t.evicted, Protected: t.protected, Failed: t.reported + t.shelved + len(s.placeholders), Requested: t.coming + t.queued,
-		Billed: map[Offering]int{}, LastFailure: s.lastFailure, MachinesRead: s.resource.machinesAt.time,
+func (s *State) Census(key string) Census {
+	sl := s.slots[key]
+	c := sl.counts
+	census := Census{
+		Target: c.target, Running: c.in[running], Creating: c.in[creating], Deleting: c.in[deleting],
+		Evicted: c.in[evicted], Protected: c.in[protected], Failed: c.in[failed] + c.in[blocked] + len(sl.placeholders),
+		Requested: c.missing + c.queued + sl.adopted.places, Vacant: max(s.unfilled(sl)-sl.adopted.places, 0),
+		Billed: map[Offering]int{}, LastFailure: sl.lastFailure, ShownFailure: s.shownFailure(sl), MachinesRead: s.listedAt.time,
 	}
-	for _, m := range s.resource.records {
-		if m.slot != s || !m.listed() {
+	for _, m := range s.machines {
+		if m.slot != sl || !m.listed() {
 			continue
 		}
-		if m.Power != PowerDeallocated && !m.stillborn {
-			c.Billed[Offering{m.Size, m.Spot}]++
+		if m.Power != PowerDeallocated && !m.neverWorked() {
+			census.Billed[Offering{m.Size, m.Spot}]++
 		}
-		switch {
-		case m.leaving():
-			c.Deleting++
-		case !m.visible() || m.reported:
-		case m.State == Creating:
-			c.Creating++
-		default:
-			c.Running++
-			if m.State == Failed {
-				c.Broken++
-			}
-		}
+		census.Broken += oneIf(m.phase() == running && m.State == Failed)
 	}
-	c.ShownFailure = s.shownFailure()
-	return c
+	return census
 }
 
-func (s *Slot) shownFailure() (newest *Failure) {
-	for _, m := range s.resource.records {
-		if m.slot == s && m.standing() && m.State == Failed && (newest == nil || m.FailedAt.After(newest.At)) {
+func (s *State) shownFailure(sl *slot) (newest *Failure) {
+	for _, m := range s.machines {
+		if m.slot == sl && m.phase() > deleting && m.State == Failed && (newest == nil || m.FailedAt.After(newest.At)) {
 			newest = &Failure{Cause: m.Failure, At: m.FailedAt}
 			if m.Failure == nil {
 				newest.Cause = armerr.FromCode("", "the last operation on the VM "+m.ID.Name+" failed")
 			}
 		}
 	}
-	if cause := s.resource.counts.Failure; newest == nil && cause != nil {
+	if cause := s.reading.Failure; newest == nil && cause != nil && !s.write.follows(s.reading) {
 		return &Failure{Cause: cause}
 	}
 	return newest

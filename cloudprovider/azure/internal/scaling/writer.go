@@ -2,55 +2,18 @@ package scaling
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/tasks"
 )
 
-// writerState is what the resource's one writing goroutine keeps between its steps.
-type writerState struct {
-	active bool
-	// running counts our operations that have not ended; deleting, those of them that are deletes.
-	running, deleting int
-	lastDelete        time.Time
-	// Increases and deletes back off apart, so that neither holds up the other.
-	increases, deletes backoff
-}
-
-type backoff struct {
-	until time.Time
-	delay time.Duration
-}
-
-// pause delays the next try by a growing time, or until Azure's time if that is later.
-func (b *backoff) pause(retryAt time.Time) {
-	b.delay = min(max(2*b.delay, minRetry), maxRetry)
-	if b.until = time.Now().Add(b.delay); retryAt.After(b.until) {
-		b.until = retryAt
-	}
-}
-
-// retryAtOnce skips the first pause, as after a lost race, which a fresh read cures.
-func (b *backoff) retryAtOnce() {
-	if b.delay > 0 {
-		b.pause(time.Time{})
-	}
-	b.delay = max(b.delay, minRetry/2)
-}
-
-func (b *backoff) reset() { *b = backoff{} }
-
-func (r *Resource) hasWrites() bool {
-	return len(r.increases) > 0 || r.anySlot(func(s *Slot) bool { return s.tally.unsent > 0 })
-}
-
-// wakeWriter starts the writer if there is work for it. It ends when there is none.
+// wakeWriter starts the resource's one writing goroutine if there is work for it. It needs the lock.
 func (r *Resource) wakeWriter() {
 	switch {
-	case !r.hasWrites():
-	case !r.writer.active:
-		r.writer.active = r.fleet.Go(r.write)
+	case !r.state.hasWrites():
+	case !r.writing:
+		r.writing = r.fleet.Go(r.write)
 	default:
 		select {
 		case r.wake <- struct{}{}:
@@ -60,158 +23,141 @@ func (r *Resource) wakeWriter() {
 }
 
 func (r *Resource) write(ctx context.Context) {
-	for ctx.Err() == nil {
-		step, done := r.nextStep()
-		if done {
-			return
+	for more := true; more && ctx.Err() == nil; {
+		if err := tasks.Contain(ctx, func() error { more = r.step(ctx); return nil }); err != nil {
+			_ = tasks.Contain(ctx, func() error { // Contain has logged it, and the next step may do better.
+				r.apply(writerCrashed{armerr.New(armerr.Other, "InternalError", err.Error())})
+				return nil
+			})
+			pause(ctx, minRetry, nil)
 		}
-		if step == nil {
-			// Pauses and expiries are whole seconds, so waking as often is exact enough.
-			pause(ctx, minRetry, r.wake)
-			continue
-		}
-		stepCtx, cancel := context.WithTimeout(ctx, callTimeout)
-		if Contain(ctx, func() error { step(stepCtx); return nil }) != nil {
-			pause(ctx, maxRetry, nil)
-		}
-		cancel()
 	}
 }
 
-// nextStep picks the next write. With none ready, the callers are told that theirs is queued.
-func (r *Resource) nextStep() (step func(context.Context), done bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.settle()
-	select { // Whatever woke us is in the books by now.
-	case <-r.wake:
+// step makes one try at a write, and reports whether the writer is still needed.
+func (r *Resource) step(ctx context.Context) bool {
+	var next Action
+	r.update(func(tx *transaction) {
+		tx.apply(tick{})
+		next = tx.Next(tx.now)
+		tx.apply(next)
+		r.writing, tx.byWriter = next.Kind != Stop, true
+		select { // Whatever woke us is in the state by now.
+		case <-r.wake:
+		default:
+		}
+	})
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	switch next.Kind {
+	case TryIncrease:
+		r.tryIncrease(ctx)
+	case TryDelete:
+		r.tryDelete(ctx)
+	case Idle:
+		pause(ctx, minRetry, r.wake) // Pauses and expiries are whole seconds, so waking as often is exact enough.
 	default:
 	}
-	w := &r.writer
-	if !r.hasWrites() {
-		w.active = false
-		w.increases.reset()
-		w.deletes.reset()
-		return nil, true
-	}
-
-	now := time.Now()
-	free := r.backend.Overlaps() || w.running == 0
-	increaseFirst := len(r.increases) > 0 && (r.increases[0].write != nil || r.increases[0].awaitsDeletes)
-	gathering := w.deleting > 0 && now.Sub(w.lastDelete) < mergeWindow
-	switch {
-	case free && len(r.increases) > 0 && !now.Before(w.increases.until):
-		q := r.mergeIncreases()
-		return func(ctx context.Context) { r.grow(ctx, q) }, false
-	case free && !increaseFirst && !gathering && !now.Before(w.deletes.until) && len(r.queuedDeletions()) > 0:
-		return r.shrink, false
-	}
-	r.answerQueued()
-	return nil, false
+	return next.Kind != Stop
 }
 
-// mergeIncreases returns the oldest increase, having added to it the later ones that nobody is waiting for.
-func (r *Resource) mergeIncreases() *increase {
-	first := r.increases[0]
-	mergeable := func(q *increase) bool {
-		return q.slot == first.slot && q.write == nil && !q.atomic && !q.call.waiting()
-	}
-	if !mergeable(first) {
-		return first
-	}
-	r.increases = slices.DeleteFunc(r.increases, func(q *increase) bool {
-		if q == first || !mergeable(q) {
-			return false
-		}
-		first.delta += q.delta
-		first.claims = append(first.claims, q.claims...)
-		return true
-	})
-	return first
-}
-
-func (r *Resource) answerQueued() {
-	for _, q := range r.increases {
-		if !q.atomic {
-			q.call.answer(nil)
-		}
-	}
-	for _, m := range r.records {
-		if m.deletion != nil {
-			m.deletion.call.answer(nil)
-		}
-	}
-}
-
-// follow polls an operation in the background, and calls ended, under the lock, with its failure or nil.
-func (r *Resource) follow(operation Operation, ended func(*armerr.Error)) {
-	r.writer.running++
-	r.fleet.Go(func(ctx context.Context) {
-		cause := armerr.Of(Contain(ctx, func() error { return pollToEnd(ctx, operation) }))
-		if ctx.Err() != nil {
+// tryIncrease reads what the plan asks for, and then makes at most one conditional write.
+func (r *Resource) tryIncrease(ctx context.Context) {
+	reading, grow, err := r.readCounts(ctx)
+	evidence := Evidence{Reading: reading}
+	for err == nil {
+		var action Action
+		r.update(func(tx *transaction) {
+			tx.apply(tick{})
+			evidence.Stray = r.fleet.index.stray(r.backend.CouldOwn, tx.now)
+			action = tx.PlanIncrease(evidence, tx.now)
+			tx.apply(action)
+		})
+		switch action.Kind {
+		case ListMachines:
+			err = r.ReadMachines(ctx)
+		case ReadSummary:
+			evidence.Summary, err = r.readSummary(ctx)
+		case SetCount:
+			operation, cause := send(ctx, func() (Operation, error) { return grow(ctx, action.write.growth) })
+			r.apply(writeAnswered{action.increase, cause})
+			r.follow(operation, func(end ending) Event { return increaseEnded{action.write, end} })
+			return
+		default:
 			return
 		}
-		listed := r.listAfterOperation(ctx)
-		r.locked(func() {
-			r.writer.running--
-			r.writer.increases.reset() // It may have been waiting for this.
-			ended(cause)
-			r.settle()
-			if r.look.next = (time.Time{}); !listed || r.unsettled() {
-				r.look.soon(firstLook)
-			}
-		})
-	})
-}
-
-// listAfterOperation reads what an operation left behind, which decides what CA is told. It reports whether that came
-// in time. A slow list carries on, and if it fails, the lookout's will do.
-func (r *Resource) listAfterOperation(ctx context.Context) bool {
-	listed := make(chan bool, 1)
-	r.fleet.Go(func(ctx context.Context) {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		listed <- r.ReadMachines(ctx) == nil
-	})
-	select {
-	case ok := <-listed:
-		return ok
-	case <-time.After(finalReadWait):
-	case <-ctx.Done():
 	}
-	return false
+	r.apply(increaseHindered{armerr.Of(err)})
 }
 
-// pollToEnd returns the operation's failure, which is Unanswered if we could not follow it to its end.
-func pollToEnd(ctx context.Context, operation Operation) error {
-	ctx, cancel := context.WithTimeout(ctx, operationTimeout)
-	defer cancel()
-	var retryAt time.Time
-	answered := time.Now()
-	for delay := firstPoll; pause(ctx, max(delay, time.Until(retryAt)), nil); delay = min(2*delay, maxPoll) {
-		done, err := operation.Poll(ctx)
-		switch cause := armerr.Of(err); {
-		case done:
+func (r *Resource) readSummary(ctx context.Context) (*Summary, error) {
+	backend, ok := r.backend.(Summarizer)
+	if !ok {
+		return nil, armerr.New(armerr.Other, "NoSummary", "Azure has no second count of this resource's machines")
+	}
+	summary, err := backend.ReadSummary(ctx)
+	return &summary, err
+}
+
+// tryDelete lists the machines afresh, and then makes one request for all that are queued.
+func (r *Resource) tryDelete(ctx context.Context) {
+	began := Now()
+	if err := r.readBeforeDelete(ctx); err != nil {
+		r.apply(deleteHindered{*armerr.Of(err)})
+		return
+	}
+	var batch []*machine
+	var machines []Machine
+	r.update(func(tx *transaction) {
+		tx.apply(deletesReread{began})
+		action := tx.PlanDelete(tx.now)
+		tx.apply(action)
+		for _, m := range action.batch {
+			batch, machines = append(batch, m), append(machines, m.Machine)
+		}
+	})
+	if len(batch) == 0 {
+		return
+	}
+	operation, cause := send(ctx, func() (Operation, error) {
+		return r.backend.Delete(ctx, machines, func() error { return r.recheck(batch) })
+	})
+	r.apply(deleteAnswered{batch, cause})
+	r.follow(operation, func(end ending) Event { return deleteEnded{batch, end} })
+}
+
+// readBeforeDelete fails if someone else's operation would make Azure refuse ours.
+func (r *Resource) readBeforeDelete(ctx context.Context) error {
+	var overlaps, guardsMinimum bool
+	r.update(func(tx *transaction) { overlaps, guardsMinimum = tx.overlaps, tx.guardsMinimum() })
+	if !overlaps || guardsMinimum {
+		reading, _, err := r.readCounts(ctx)
+		if err != nil {
 			return err
-		case cause == nil:
-			answered = time.Now()
-		case !cause.Class.Passing() || time.Since(answered) > pollTrouble:
-			return armerr.New(armerr.Unanswered, "OperationLost", "its status cannot be read: "+cause.Error())
-		default:
-			retryAt = cause.RetryAt
+		}
+		if reading.Busy && !overlaps {
+			return errBusy
 		}
 	}
-	return armerr.New(armerr.Unanswered, "OperationTimedOut", "it has not ended after "+operationTimeout.String())
+	return r.ReadMachines(ctx)
 }
 
-// pause waits for the delay or a signal, and reports whether the context is still alive.
-func pause(ctx context.Context, delay time.Duration, signal <-chan struct{}) bool {
-	timer := time.NewTimer(delay)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
-	case <-signal:
+// recheck fails if any of the batch must no longer be deleted. The next try goes without it.
+func (r *Resource) recheck(batch []*machine) (err error) {
+	r.update(func(tx *transaction) {
+		for _, m := range batch {
+			if cause := tx.whyNotDelete(m, tx.now); cause != nil {
+				err = armerr.NotSent("NotSent", m.ID.Name+" is to be kept: "+cause.Message, time.Time{}, nil)
+			}
+		}
+	})
+	return err
+}
+
+// send makes a write. After a panic it may or may not have taken effect, as after a lost reply.
+func send(ctx context.Context, write func() (Operation, error)) (operation Operation, _ *armerr.Error) {
+	if err := tasks.Contain(ctx, func() (err error) { operation, err = write(); return err }); err != nil {
+		return nil, armerr.Of(err)
 	}
-	return ctx.Err() == nil
+	return operation, nil
 }

@@ -37,15 +37,16 @@ var (
 	armWrites  = &limit{name: "arm_writes", size: 200, perSecond: 10, step: time.Second}
 	armDeletes = &limit{name: "arm_deletes", size: 200, perSecond: 10, step: time.Second}
 
-	scaleSetLists = compute("scale_set_list", 360)
-	vmLists       = compute("vm_list", 300)
-	vmGets        = compute("vm_get", 8000)
-	vmGetsEach    = computeResource("vm_get", 12)
-	vmWrites      = compute("vm_write", 500)
-	vmWritesEach  = computeResource("vm_write", 4)
-	aksOther      = &limit{name: "aks_other", size: 60, perSecond: 1}
-	poolUpdates   = &limit{name: "agent_pool_update_per_resource", size: 20, perSecond: 1.0 / 60, perResource: true}
-	aksOperations = &limit{name: "aks_operation_get", size: 200, perSecond: 2}
+	scaleSetLists     = compute("scale_set_list", 360)
+	scaleSetListsEach = computeResource("scale_set_list", 10)
+	vmLists           = compute("vm_list", 300)
+	vmGets            = compute("vm_get", 8000)
+	vmGetsEach        = computeResource("vm_get", 12)
+	vmWrites          = compute("vm_write", 500)
+	vmWritesEach      = computeResource("vm_write", 4)
+	aksOther          = &limit{name: "aks_other", size: 60, perSecond: 1}
+	poolUpdates       = &limit{name: "agent_pool_update_per_resource", size: 20, perSecond: 1.0 / 60, perResource: true}
+	aksOperations     = &limit{name: "aks_operation_get", size: 200, perSecond: 2}
 )
 
 // A Kind is a type of resource on which the user can set a limit.
@@ -82,8 +83,10 @@ var operations = map[string]operation{
 		"scale_sets.delete_instances", ScaleSets, compute("scale_set_action", 500), nil,
 	},
 	"GET compute/virtualmachinescalesets/*/virtualmachines": {
-		"scale_set_vms.list", "", scaleSetLists, computeResource("scale_set_list", 10),
+		"scale_set_vms.list", "", scaleSetLists, scaleSetListsEach,
 	},
+	"GET compute/virtualmachinescalesets/*/instanceview": {"scale_sets.instance_view", ScaleSets, scaleSetLists, scaleSetListsEach},
+
 	"GET compute/virtualmachines":                {"vms.list", VMs, vmLists, nil},
 	"GET compute/virtualmachines/*":              {"vms.get", VMs, vmGets, vmGetsEach},
 	"GET compute/virtualmachines/*/instanceview": {"vms.instance_view", VMs, vmGets, vmGetsEach},

@@ -1,0 +1,50 @@
+package scaling
+
+import "time"
+
+// An adoption is a scale-up that we did not follow: another writer's, or ours from before a restart. Its places count
+// in the target, so that CA does not order them again. No write relies on it.
+type adoption struct {
+	places           int
+	since, restSince time.Time
+	// peak is the highest count that was seen or written lately. A stale reading can show any count up to it.
+	peak   int
+	peakAt time.Time
+}
+
+func (a *adoption) notePeak(capacity int, now Moment) {
+	if capacity >= a.peak || now.since(a.peakAt) > MaxLag {
+		a.peak, a.peakAt = capacity, now.time
+	}
+}
+
+// observe takes in a reading's count. It adopts all places, and reviewAdoption cuts them to those without a machine.
+func (a *adoption) observe(capacity, before int, known, busy bool, now Moment) {
+	if a.notePeak(before, now); known && capacity > a.peak || !known && busy {
+		a.places, a.since, a.restSince = capacity, now.time, time.Time{}
+	}
+	a.notePeak(capacity, now)
+}
+
+func (s *State) reviewAdoption(sl *slot, now Moment) {
+	a := &sl.adopted
+	if a.places == 0 || !s.loaded() {
+		return
+	}
+	a.places = min(a.places, s.unfilled(sl))
+	switch {
+	case s.busy():
+		if a.restSince = (time.Time{}); now.since(a.since) > increaseExpiry {
+			a.places = 0
+		}
+	case a.restSince.IsZero():
+		a.restSince = now.time
+		s.resync.soon(firstResync, now)
+	case s.listedAt.since(a.restSince) >= readLag:
+		if cause := s.reading.Failure; cause != nil && a.places > 0 && s.manages(sl) {
+			s.noteFailure(sl, cause, a.places, now)
+			s.addPlaceholders(sl, a.places, cause, now)
+		}
+		a.places = 0
+	}
+}

@@ -1,0 +1,115 @@
+package scaling
+
+import "time"
+
+// counts are a slot's figures.
+//
+// The target is built on the machines, not on Azure's capacity: the two are read apart, lag apart, and it is not
+// documented when a delete leaves the capacity.
+type counts struct {
+	in [phases]int
+
+	// members need a place in Azure's count. The next five are among them.
+	members int
+	// unsent ones are to be deleted, but Azure has not been told.
+	unsent int
+	// broken ones are Failed, for whatever reason. Azure's count may or may not include them.
+	broken int
+	// running ones are those that a pool's status counts.
+	running int
+	// undelivered ones belong to the open scale-up, and may yet vanish.
+	undelivered int
+	// surplus ones are overprovisioned, and will vanish.
+	surplus int
+
+	// deleting machines are those whose delete is, or may be, under way in Azure. A write of a count might undo the
+	// delete of the revivable ones.
+	deleting, revivable int
+	// departed machines have gone too lately for the reading to be sure to show it.
+	departed int
+
+	// missing machines have been asked of Azure and are not listed yet; queued ones have been asked only of us.
+	missing, queued int
+	target          int
+	youngest        time.Time
+}
+
+func (s *State) count(sl *slot) counts {
+	var c counts
+	for _, m := range s.machines {
+		if m.slot == sl {
+			c.add(m, s.reading.at)
+		}
+	}
+	for _, q := range s.increases {
+		if q.slot == sl && q.write == nil {
+			c.queued += q.delta
+		}
+	}
+	if up := sl.scaleUp; up != nil && (up.stage != scaleUpFailed || up.sending != nil) {
+		c.missing = max(up.owed()-c.undelivered, 0)
+	}
+	if capacity, ok := s.capacity(sl); ok {
+		c.surplus = c.overprovisioned(capacity, s.reading)
+	}
+	c.target = c.in[failed] + c.in[creating] + c.in[running] - c.surplus +
+		c.missing + c.queued + sl.adopted.places + len(sl.placeholders)
+	return c
+}
+
+func (c *counts) add(m *machine, readAt Stamp) {
+	c.in[m.phase()]++
+	switch {
+	case m.member():
+		c.addMember(m)
+	case m.beingDeleted():
+		c.deleting++
+		c.revivable += oneIf(!m.outlivedWrite)
+	case m.listed() || readAt.since(m.missingSince) < readLag:
+		c.departed++
+	}
+}
+
+func (c *counts) addMember(m *machine) {
+	c.members++
+	c.unsent += oneIf(m.intent != nil)
+	c.broken += oneIf(m.State == Failed)
+	c.running += oneIf(m.runs())
+	c.undelivered += oneIf(m.undelivered && m.scaleUp == m.slot.scaleUp)
+	if m.Created.After(c.youngest) && m.intent == nil {
+		c.youngest = m.Created
+	}
+}
+
+func (c counts) overprovisioned(capacity int, r Reading) int {
+	if !r.Overprovisions {
+		return 0
+	}
+	return min(max(c.members-c.broken-capacity, 0), c.in[creating])
+}
+
+// capacity is Azure's count for the slot: as we last wrote it, until a reading has come that follows that write.
+func (s *State) capacity(sl *slot) (int, bool) {
+	capacity, ok := s.reading.Capacity[sl.key]
+	if ok && s.write.follows(s.reading) {
+		return s.write.growth.Counts[sl.key], true
+	}
+	return capacity, ok
+}
+
+// busy reports whether an operation may be running.
+func (s *State) busy() bool { return s.reading.Busy || s.operations > 0 || s.write.follows(s.reading) }
+
+// unfilled is the capacity that has no machine, even if it still includes every one that is leaving.
+func (s *State) unfilled(sl *slot) int {
+	capacity, _ := s.capacity(sl)
+	c := sl.counts
+	return max(capacity-c.members-c.missing-c.deleting-c.departed, 0)
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}

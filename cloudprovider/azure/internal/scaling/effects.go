@@ -1,0 +1,119 @@
+package scaling
+
+import (
+	"time"
+
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
+)
+
+// Effects are what an event means for the world outside the State.
+type Effects struct {
+	Transitions []Transition
+
+	answered        []*call
+	released, spent []Admission
+	// added and forgotten are the keys of machines.
+	added, forgotten []string
+}
+
+// A Transition is a change that is worth a line of the log, or a metric.
+type Transition struct {
+	Kind TransitionKind
+	Slot string
+	// Machines is how many it concerns, and Names which, if they have names.
+	Machines int
+	Names    []string
+	// Count is the new target, or the count that was written.
+	Count int
+	// Took is the time from the increase to a machine's arrival.
+	Took  time.Duration
+	Cause *armerr.Error
+}
+
+// TransitionKind says what has changed.
+type TransitionKind uint8
+
+// The kinds of Transition.
+const (
+	TargetChanged TransitionKind = iota
+	IncreaseWaits
+	IncreaseAccepted
+	IncreaseUnknown
+	IncreaseSucceeded
+	IncreaseFailed
+	// These three qualify an accepted increase: the places that it left out, refilled, or added beside a stuck delete.
+	VacanciesReclaimed
+	VacanciesRefilled
+	RoomMade
+	MachineArrived
+	DeleteWaits
+	DeleteAccepted
+	DeleteUnknown
+	DeleteFailed
+	DeleteUndone
+)
+
+func (s *State) emit(sl *slot, t Transition) {
+	t.Slot = sl.key
+	s.effects.Transitions = append(s.effects.Transitions, t)
+}
+
+// emitFor emits one transition for each slot that the machines are in.
+func (s *State) emitFor(machines []*machine, kind TransitionKind, cause *armerr.Error) {
+	names := map[*slot][]string{}
+	for _, m := range machines {
+		names[m.slot] = append(names[m.slot], m.ID.Name)
+	}
+	for sl, own := range names {
+		s.emit(sl, Transition{Kind: kind, Machines: len(own), Names: own, Cause: cause})
+	}
+}
+
+// A call is a caller who waits to hear how a write went. A nil call is one that nobody waits for.
+type call struct {
+	// done is closed by the Resource, once it has passed on the transitions that came with the answer.
+	done chan struct{}
+	// Until a call has returned, its caller can still hang up and withdraw it.
+	answered, returned bool
+	err                error
+	// A delete also has the keys of the real Nodes that it names, and why it left out some synthetic ones.
+	drained []string
+	spared  error
+}
+
+func (c *call) waiting() bool { return c != nil && !c.answered }
+
+// answer reports whether the caller was still there to hear it. What a call that fails has asked for is withdrawn.
+func (s *State) answer(c *call, err error, now Moment) bool {
+	if !c.waiting() {
+		return false
+	}
+	c.answered, c.err = true, err
+	s.effects.answered = append(s.effects.answered, c)
+	if err != nil {
+		s.withdraw(c, now)
+	}
+	return true
+}
+
+func (s *State) withdraw(c *call, now Moment) {
+	for _, q := range s.increases {
+		q.withdrawn = q.withdrawn || q.call == c
+	}
+	s.withdrawDeletes(c, now)
+}
+
+// callReturned says that a caller has stopped waiting. Without an error, its write stays queued and counts as accepted.
+type callReturned struct {
+	call *call
+	err  error
+}
+
+func (e callReturned) apply(s *State, now Moment) {
+	c := e.call
+	c.answered, c.returned = true, true
+	if c.err == nil && e.err != nil {
+		c.err = e.err
+		s.withdraw(c, now)
+	}
+}

@@ -1,0 +1,256 @@
+package scaling
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
+)
+
+// An intent is the wish to be rid of one machine. It ends with the machine gone, or is undone.
+type intent struct {
+	stage     deleteStage
+	reason    Reason
+	keepsMin  bool
+	requested Stamp
+	call      *call
+
+	tries int
+	// endedAt is when the stage became deleteVerifying or deleteDone.
+	endedAt time.Time
+	// withdrawn deletes are not sent, or not sent again.
+	withdrawn bool
+}
+
+type deleteStage uint8
+
+const (
+	deleteQueued deleteStage = iota
+	// deleteSent covers the request and the operation that follows.
+	deleteSent
+	// deleteVerifying waits for a list to show the machine gone, or still there.
+	deleteVerifying
+	// deleteDone is never sent again: a list that still shows the machine is stale, and its ID may have passed on.
+	deleteDone
+)
+
+func keep(code, why string) *armerr.Error { return armerr.New(armerr.Other, code, why) }
+
+var (
+	errDeleteWithdrawn = keep("DeleteWithdrawn", "the call to delete it failed")
+	errDeleteExpired   = keep("DeleteExpired", "it waited too long for Azure")
+	errCallerGone      = keep("CallerGone", "the autoscaler has stopped or restarted, and may have put the node back to work")
+	errDeleteUnproven  = keep("DeleteUnproven", "the VM outlived the request to delete it")
+	errPowerUnread     = keep("PowerUnread", "its power state cannot be read, so it may have been started again")
+	errDeleteNeedless  = keep("DeleteNeedless", "the machine has recovered")
+)
+
+// beingDeleted reports whether a delete of the machine is, or may be, under way in Azure.
+func (m *machine) beingDeleted() bool {
+	if m.intent != nil && m.intent.stage != deleteQueued {
+		return m.intent.stage == deleteSent || m.intent.stage == deleteVerifying && m.listed()
+	}
+	return m.listed() && m.State == Deleting
+}
+
+func (m *machine) stuck(now Moment) bool {
+	return m.beingDeleted() && !m.deletingSince.IsZero() && now.since(m.deletingSince) >= stuckDelete
+}
+
+// trackDelete follows each list. One that shows the machine as Deleting beside a machine that was created well after
+// that began proves that a count has been written over the delete without undoing it.
+func (m *machine) trackDelete(newest time.Time, now Moment) {
+	switch {
+	case !m.listed():
+	case m.State == Deleting:
+		m.deletingSince = firstSet(m.deletingSince, now.time)
+		m.outlivedWrite = m.outlivedWrite || newest.Sub(m.deletingSince) > readLag
+	case m.intent == nil:
+		m.deletingSince, m.outlivedWrite = time.Time{}, false
+	default:
+		m.outlivedWrite = false
+	}
+}
+
+// reviewIntent moves the machine's delete on by what the last list showed, and undoes one that must not be sent.
+func (s *State) reviewIntent(m *machine, now Moment) {
+	switch d := m.intent; {
+	case d == nil:
+		s.collectIfEvicted(m, now)
+	case d.stage == deleteSent:
+	case !m.listed() && d.stage != deleteDone && d.tries > 0:
+		d.stage, d.endedAt = deleteDone, now.time
+	case !m.listed() || m.State == Deleting:
+		if d.stage == deleteQueued { // Someone else got there first, or the list has left it out.
+			d.stage, d.endedAt = deleteVerifying, now.time
+		}
+	case d.stage == deleteDone:
+		if s.listedAt.since(d.endedAt) > MaxLag {
+			s.undoDelete(m, errDeleteUnproven, now)
+		}
+	case d.stage == deleteQueued || s.listedAt.since(d.endedAt) >= readLag:
+		d.stage = deleteQueued
+		if cause := s.whyNotDelete(m, now); cause != nil {
+			s.undoDelete(m, cause, now)
+		}
+	}
+}
+
+func (s *State) collectIfEvicted(m *machine, now Moment) {
+	wanted := m.slot.rules.DeleteEvicted && s.manages(m.slot) && now.time.After(m.retryAt)
+	if wanted && m.phase() == evicted && m.Power == PowerDeallocated && !m.Protected {
+		m.intent = &intent{reason: evictedSpot, requested: now.Stamp}
+	}
+}
+
+// whyNotDelete is checked at every change up to the moment of sending, for the first try and for each later one.
+func (s *State) whyNotDelete(m *machine, now Moment) *armerr.Error {
+	switch d := m.intent; {
+	case !s.manages(m.slot):
+		return errNotManaged
+	case d.withdrawn:
+		return errDeleteWithdrawn
+	case now.callerGone(d.requested):
+		return errCallerGone
+	case now.since(d.requested.time) > deleteExpiry:
+		return errDeleteExpired
+	case d.tries >= maxDeleteTries, d.tries > 0 && m.VMID == "": // Without a VMID, it may be a new VM with the old ID.
+		return errDeleteUnproven
+	case d.reason == CreateError && !m.neverWorked(), d.reason == evictedSpot && m.Power != PowerDeallocated:
+		return errDeleteNeedless
+	default:
+		return m.objection(d.reason, now)
+	}
+}
+
+// undoDelete puts the machine back in its group. A caller who is still waiting hears why, and since it will put
+// all its nodes back to work, the rest of its call is undone too.
+func (s *State) undoDelete(m *machine, cause *armerr.Error, now Moment) {
+	d := m.intent
+	m.intent, m.retryAt = nil, now.time.Add(deleteRetry)
+	if d.reason == CreateError && m.neverWorked() && cause != errCallerGone && cause != errDeleteWithdrawn {
+		m.health = deleteBlocked
+	}
+	s.emitFor([]*machine{m}, DeleteUndone, cause)
+	s.answer(d.call, cause, now)
+}
+
+// withdrawDeletes also takes back what an earlier call has queued for the real Nodes that this one names.
+func (s *State) withdrawDeletes(c *call, now Moment) {
+	for _, m := range s.machines {
+		if m.intent != nil && (m.intent.call == c || slices.Contains(c.drained, m.key)) {
+			m.intent.withdrawn = true
+			s.reviewIntent(m, now)
+		}
+	}
+}
+
+// sendableDeletes holds back a second try while a later write of ours has machines that the list does not show.
+// The first try may have worked, and one of those may have been given the ID.
+func (s *State) sendableDeletes() (batch []*machine) {
+	for _, m := range s.machines {
+		if m.intent == nil || !m.member() {
+			continue
+		}
+		up := m.slot.scaleUp
+		if m.intent.tries == 0 || up == nil || up.wanted-m.slot.counts.undelivered <= up.displaced {
+			batch = append(batch, m)
+		}
+	}
+	return batch
+}
+
+// deleteAnswered brings Azure's reply to a request to delete the batch, or the lack of one.
+type deleteAnswered struct {
+	batch []*machine
+	cause *armerr.Error
+}
+
+func (e deleteAnswered) apply(s *State, now Moment) {
+	switch cause := e.cause; {
+	case cause == nil:
+		s.emitFor(e.batch, DeleteAccepted, nil)
+		s.markTried(e.batch, now)
+		s.operations++
+		s.deletes++
+		s.deleteRetry, s.lastDelete = backoff{}, now.time
+	case inconclusive(cause):
+		s.markTried(e.batch, now) // An error would make CA reuse nodes that Azure may be deleting.
+		s.concludeDelete(e.batch, cause, now)
+		s.deleteRetry.pause(cause.RetryAt, now)
+	case cause.Class.Transient():
+		s.emitFor(e.batch, DeleteWaits, cause)
+		for _, m := range e.batch {
+			m.intent.stage = deleteQueued
+		}
+		s.deleteRetry.pause(cause.RetryAt, now)
+	default:
+		s.concludeDelete(e.batch, cause, now)
+	}
+}
+
+// deleteHindered says that a read for the queued deletes has failed, so that it is certain that none was sent.
+type deleteHindered struct{ cause armerr.Error }
+
+func (e deleteHindered) apply(s *State, now Moment) {
+	if e.cause.Class == armerr.Unanswered {
+		e.cause.Class = armerr.Busy
+	}
+	deleteAnswered{s.sendableDeletes(), &e.cause}.apply(s, now)
+}
+
+func (s *State) markTried(batch []*machine, now Moment) {
+	for _, m := range batch {
+		m.intent.tries++
+		m.deletingSince, m.outlivedWrite = now.time, false
+		s.answer(m.intent.call, nil, now)
+	}
+}
+
+// deleteEnded brings the end of the operation that deletes the batch.
+type deleteEnded struct {
+	batch []*machine
+	ending
+}
+
+func (e deleteEnded) apply(s *State, now Moment) {
+	s.operationEnded(e.ending, now)
+	s.deletes--
+	for _, m := range e.batch {
+		if up := m.slot.scaleUp; up != nil && e.cause != nil && e.cause.Class == armerr.Preempted {
+			up.displaced++
+		}
+	}
+	s.concludeDelete(e.batch, e.cause, now)
+}
+
+// concludeDelete undoes a delete that has failed for certain, and leaves a doubtful one to be verified by reading.
+func (s *State) concludeDelete(batch []*machine, cause *armerr.Error, now Moment) {
+	for _, m := range batch {
+		m.intent.stage, m.intent.endedAt = deleteVerifying, now.time
+		if cause == nil {
+			m.intent.stage = deleteDone
+		}
+	}
+	if cause == nil {
+		return
+	}
+	s.resync.soon(firstResync, now)
+	if inconclusive(cause) || cause.Class.Transient() {
+		s.emitFor(batch, DeleteUnknown, cause)
+		return
+	}
+	s.emitFor(batch, DeleteFailed, cause)
+	for _, m := range batch {
+		m.slot.lastFailure = &Failure{Cause: cause, At: now.time}
+		if m.intent != nil {
+			s.undoDelete(m, cause, now)
+		}
+	}
+}
+
+// inconclusive reports whether some of a batch may be gone. Azure may refuse a whole batch for one machine that is.
+func inconclusive(cause *armerr.Error) bool {
+	return cause.Class == armerr.Unanswered || cause.Class == armerr.NotFound || strings.EqualFold(cause.Code, "InvalidParameter")
+}

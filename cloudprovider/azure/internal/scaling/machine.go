@@ -1,0 +1,223 @@
+package scaling
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
+)
+
+// machine is all that we know of one VM. Its presence, health and intent change apart, and together give its phase.
+type machine struct {
+	Machine
+	key  string
+	slot *slot
+	// predecessor is the VMID that had this ID until firstListed, and that a stale list may still show.
+	predecessor string
+	firstListed time.Time
+	// missingSince is zero while the machine is listed.
+	missingSince time.Time
+	// powerRead is when a list last had the power state. Others carry it over.
+	powerRead Stamp
+	// node is the last look-up by its real Node. Until then it has only our spelling of the provider ID.
+	node sighting
+
+	health health
+	// reportFrom is the loop of CA that ends suspect.
+	reportFrom int
+	// scaleUp is the one that was open when the machine appeared. It still counts the machine while undelivered.
+	scaleUp     *scaleUp
+	undelivered bool
+
+	// intent is nil for a machine that is to be kept.
+	intent *intent
+	// retryAt is when a delete that was undone may be tried again.
+	retryAt time.Time
+	// deletingSince is when Azure was told to delete it, by anybody. outlivedWrite means that a count has been written
+	// since, and has not undone that delete.
+	deletingSince time.Time
+	outlivedWrite bool
+}
+
+// sighting is a look-up by a real Node.
+type sighting struct {
+	providerID string
+	at         time.Time
+	loop       int
+}
+
+// current reports whether the Node still exists. CA looks up every Node in every loop.
+func (n sighting) current(now Moment) bool {
+	return now.since(n.at) < nodeMemory && n.loop >= now.loop-1
+}
+
+// health says whether a machine's creation has worked.
+type health uint8
+
+const (
+	provisioning health = iota
+	// joined is final, and follows any sign that the machine has served.
+	joined
+	// suspect looks like a failed creation, but may have run unseen. CA first gets a whole loop to look up its Nodes.
+	suspect
+	createFailed
+	// deleteBlocked is a failed creation that could not be deleted. It is hidden until retryAt: while CA sees one,
+	// it tries to repair the group's size in every loop, and skips the rest of that loop.
+	deleteBlocked
+)
+
+// phase is the one state that the target, CA and operators count a machine under.
+type phase uint8
+
+const (
+	gone phase = iota
+	deleting
+	// CA does not see the next three. One that is out of the target must be out of sight too, or its counts never agree.
+	evicted
+	protected
+	blocked
+	failed
+	creating
+	running
+	phases
+)
+
+func (m *machine) phase() phase {
+	switch {
+	case !m.listed():
+		return gone
+	case m.leaving():
+		return deleting
+	}
+	return m.phaseIfKept()
+}
+
+func (m *machine) phaseIfKept() phase {
+	switch {
+	case m.Spot && m.stopped() && m.State != Creating && !m.neverWorked(): // A VM can show as stopped while it is created.
+		return evicted
+	case m.Protected:
+		return protected
+	case m.health == deleteBlocked:
+		return blocked
+	case m.health == createFailed && m.slot.rules.ReportFailed:
+		return failed
+	case m.State == Creating:
+		return creating
+	}
+	return running
+}
+
+func (m *machine) listed() bool            { return m.missingSince.IsZero() }
+func (m *machine) leaving() bool           { return m.intent != nil || m.State == Deleting }
+func (m *machine) visible() bool           { return m.listed() && m.phaseIfKept() >= failed }
+func (m *machine) stopped() bool           { return m.Power == PowerDeallocated || m.Power == PowerStopped }
+func (m *machine) neverWorked() bool       { return m.health >= suspect }
+func (m *machine) hasNode(now Moment) bool { return now.since(m.node.at) < nodeMemory }
+
+// member reports whether the machine needs a place in Azure's count: it exists, and Azure has not been told to delete it.
+func (m *machine) member() bool {
+	return m.listed() && m.State != Deleting && (m.intent == nil || m.intent.stage == deleteQueued)
+}
+
+// runs reports whether a pool's status counts the machine, as far as we can tell.
+func (m *machine) runs() bool {
+	return m.Power == PowerOn || m.Power == PowerUnread && m.State != Failed && m.State != Creating
+}
+
+// is reports whether a listed machine is this one, and not another that was given its ID.
+func (m *machine) is(listed Machine) bool {
+	switch {
+	case m.VMID != "" && listed.VMID != "":
+		return m.VMID == listed.VMID
+	case !m.Created.IsZero() && !listed.Created.IsZero():
+		return m.Created.Equal(listed.Created)
+	}
+	return listed.State != Creating || (m.listed() && m.State != Deleting) || m.State == Creating
+}
+
+// update takes in a new listing of the machine.
+func (m *machine) update(listed Machine, at Stamp) {
+	listed.ID = m.ID // Keep one copy of its strings.
+	listed.VMID = cmp.Or(m.VMID, listed.VMID)
+	if listed.Created.IsZero() {
+		listed.Created = m.Created
+	}
+	if listed.State == Updating && m.State == Creating {
+		listed.State = Creating // Extensions are installed under this state.
+	}
+	if listed.Power != PowerUnread {
+		m.powerRead = at
+	} else if listed.State == m.State {
+		listed.Power, listed.Failure, listed.FailedAt = m.Power, m.Failure, m.FailedAt
+	}
+	if listed.ProtectionUnread {
+		listed.Protected = m.Protected
+	}
+	m.Machine, m.missingSince = listed, time.Time{}
+}
+
+func (m *machine) showsWork() bool {
+	return !m.BootstrapFailed && (m.State == Succeeded || m.State == Failed && m.Power == PowerOn)
+}
+
+// diagnose decides whether the machine is a failed creation. CA deletes those without draining them,
+// so anything short of proof is a no.
+func (m *machine) diagnose(now Moment) {
+	switch {
+	case m.health == joined:
+	case m.State != Failed:
+		m.health = provisioning
+	case m.health == suspect && now.loop >= m.reportFrom, m.health == deleteBlocked && !now.time.Before(m.retryAt):
+		m.health = createFailed
+	case m.health != provisioning:
+	case m.failedWithScaleUp(now) && !m.hasNode(now) && (m.Power != PowerDeallocated || m.scaleUp.stage == scaleUpFailed):
+		m.health = createFailed
+	case m.failedWithScaleUp(now), m.failedAtBirth(now):
+		m.health, m.reportFrom = suspect, now.loop+2
+	}
+}
+
+func (m *machine) failedWithScaleUp(now Moment) bool {
+	up := m.scaleUp
+	switch {
+	case up == nil:
+		return false
+	case m.BootstrapFailed:
+		return true
+	case up.stage == scaleUpSucceeded, up != m.slot.scaleUp && now.since(up.endedAt) > 2*readLag:
+		return false
+	case m.Power == PowerDeallocated && up.stage < scaleUpUnknown:
+		return false // It may have run for a moment, and then the operation succeeds.
+	case m.Power == PowerUnread:
+		return up.stage == scaleUpFailed && up.cause.Class.OutOfResources()
+	}
+	return m.Power != PowerOn
+}
+
+// failedAtBirth goes by Azure's word alone, which is all there is after a restart.
+func (m *machine) failedAtBirth(now Moment) bool {
+	if m.Created.IsZero() || now.since(m.Created) > NewMachineAge {
+		return false
+	}
+	if m.BootstrapFailed {
+		return true
+	}
+	if m.Failure == nil || !m.Failure.Class.OutOfResources() {
+		return false
+	}
+	failedAtOnce := !m.FailedAt.IsZero() && m.FailedAt.Sub(m.Created) < tooSoonToHaveWorked
+	return m.Power == PowerNone || m.Power == PowerDeallocated && failedAtOnce
+}
+
+// cause is the best account of why a creation failed. The operation's has the request ID.
+func (m *machine) cause() *armerr.Error {
+	var ofOperation *armerr.Error
+	if m.scaleUp != nil {
+		ofOperation = m.scaleUp.cause
+	}
+	if ofOperation != nil && ofOperation.Class.OutOfResources() && !m.BootstrapFailed {
+		return ofOperation
+	}
+	return cmp.Or(m.Failure, ofOperation, armerr.FromCode("", "Azure could not create the VM and gave no reason"))
+}

@@ -1,0 +1,198 @@
+package scaling
+
+import (
+	"maps"
+	"time"
+
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
+)
+
+// An Action is the writer's next move. It is also the Event of making that move.
+type Action struct {
+	Kind ActionKind
+	// Reason is what an increase waits for, or why Refused of its machines are given up.
+	Reason  *armerr.Error
+	Refused int
+	// BehindDeletes means that the wait is for deletes to end.
+	BehindDeletes bool
+
+	increase *increase
+	write    *countWrite
+	batch    []*machine
+}
+
+// ActionKind says what to do.
+type ActionKind uint8
+
+// The kinds of Action.
+const (
+	// Stop is for a writer that has nothing left to write, and Idle for one that has nothing to try just now.
+	Stop ActionKind = iota
+	Idle
+	// TryIncrease and TryDelete start with fresh reads, after which PlanIncrease or PlanDelete decides.
+	TryIncrease
+	TryDelete
+	// ListMachines and ReadSummary ask for more evidence, and then for PlanIncrease again.
+	ListMachines
+	ReadSummary
+
+	Wait
+	Refuse
+	SetCount
+	// StopAsking leaves a write that got no reply to be settled by reading.
+	StopAsking
+	Delete
+)
+
+var (
+	errBusy       = armerr.New(armerr.Busy, "ResourceBusy", "another operation is running")
+	errCountsLag  = armerr.New(armerr.Busy, "CountsLag", "Azure does not show our last write yet")
+	errOutcomeDue = armerr.New(armerr.Busy, "OutcomeDue", "our last operation has ended, and its outcome is not in yet")
+)
+
+// Next picks the next write to try.
+func (s *State) Next(now Moment) Action {
+	free := s.overlaps || s.operations == 0
+	gathering := s.deletes > 0 && now.since(s.lastDelete) < mergeWindow
+	switch {
+	case !s.hasWrites():
+		return Action{Kind: Stop}
+	case free && len(s.increases) > 0 && s.increaseRetry.over(now):
+		return Action{Kind: TryIncrease}
+	case len(s.increases) > 0 && (s.increases[0].write != nil || !s.increases[0].behindDeletes.IsZero()):
+	case free && !gathering && s.deleteRetry.over(now) && len(s.sendableDeletes()) > 0:
+		return Action{Kind: TryDelete}
+	}
+	return Action{Kind: Idle}
+}
+
+func (s *State) hasWrites() bool {
+	return len(s.increases) > 0 || s.anySlot(func(sl *slot) bool { return sl.counts.unsent > 0 })
+}
+
+// Evidence is what has been read for one try at an increase.
+type Evidence struct {
+	// Reading is the one whose ETag the write will carry.
+	Reading
+	// Summary is nil until it has been asked for.
+	Summary *Summary
+	// Stray is a Node that names a VM which fits the resource and has never been listed, if there is one.
+	Stray string
+}
+
+// PlanIncrease decides what to write for the first increase. It goes by the reading in hand and never by the State's,
+// which may have come from another reply than the ETag.
+func (s *State) PlanIncrease(e Evidence, now Moment) Action {
+	if len(s.increases) == 0 {
+		return Action{Kind: Idle}
+	}
+	q := s.increases[0]
+	action := s.planIncrease(q, e, now)
+	action.increase = q
+	return action
+}
+
+func (s *State) planIncrease(q *increase, e Evidence, now Moment) Action {
+	switch up := q.slot.scaleUp; {
+	case q.write != nil:
+		return planResend(q, e.Reading, now)
+	case s.write.hiddenFrom(e.Reading):
+		return Action{Kind: Wait, Reason: errCountsLag}
+	case e.Busy && !s.overlaps:
+		return Action{Kind: Wait, Reason: errBusy}
+	case !e.Busy && up != nil && up.stage == scaleUpAccepted && q.slot.counts.missing > 0:
+		return Action{Kind: Wait, Reason: errOutcomeDue}
+	case s.listedAt.before(e.at) && s.needsList(e.Reading):
+		return Action{Kind: ListMachines}
+	}
+
+	w := &countWrite{basis: e.Reading, growth: Growth{Slot: q.slot.key, Add: q.delta, Counts: map[string]int{}}}
+	// Counts are absolute and written together, so every slot's must be right.
+	for _, sl := range s.slotsWritten(q.slot, e.Reading) {
+		sizing := s.newSizing(sl, q, e, now)
+		count, action := sizing.count()
+		if action.Kind != SetCount {
+			action.BehindDeletes = action.Kind == Wait && sl.counts.revivable > 0 && action.Reason != errDeletesFirst
+			return action
+		}
+		w.growth.Counts[sl.key], w.notes = count, append(w.notes, sizing.notes...)
+	}
+	return Action{Kind: SetCount, write: w}
+}
+
+// planResend sends a write that got no reply again only unchanged, and only while all that it rested on still stands.
+func planResend(q *increase, fresh Reading, now Moment) Action {
+	basis := q.write.basis
+	if q.mayResend(now) && fresh.ETag == basis.ETag && maps.Equal(fresh.Capacity, basis.Capacity) && maps.Equal(fresh.Running, basis.Running) {
+		return Action{Kind: SetCount, write: q.write}
+	}
+	return Action{Kind: StopAsking}
+}
+
+func (a Action) apply(s *State, now Moment) {
+	switch q := a.increase; a.Kind {
+	case Stop:
+		s.increaseRetry, s.deleteRetry = backoff{}, backoff{}
+	case Idle:
+		s.answerQueued(now)
+	case Wait:
+		since := q.behindDeletes
+		s.setBack(q, a.Reason, now)
+		if a.BehindDeletes {
+			q.behindDeletes = firstSet(since, now.time)
+		}
+	case Refuse:
+		s.refuse(q, a.Refused, a.Reason, now)
+	case SetCount:
+		if q.write == nil {
+			s.send(q, a.write, now)
+		}
+	case StopAsking:
+		s.stopAsking(q, now)
+	case Delete:
+		for _, m := range a.batch {
+			m.intent.stage = deleteSent
+		}
+	default:
+	}
+}
+
+// answerQueued tells the callers that their writes are queued, rather than have them wait for nothing.
+func (s *State) answerQueued(now Moment) {
+	for _, q := range s.increases {
+		if !q.atomic {
+			s.answer(q.call, nil, now)
+		}
+	}
+	for _, m := range s.machines {
+		if m.intent != nil {
+			s.answer(m.intent.call, nil, now)
+		}
+	}
+}
+
+// writerCrashed fails all that is queued after a panic, so that CA hears of it and a retry starts clean.
+type writerCrashed struct{ cause *armerr.Error }
+
+func (e writerCrashed) apply(s *State, now Moment) {
+	for _, q := range append([]*increase(nil), s.increases...) {
+		if q.write != nil {
+			q.write.unanswered = e.cause
+			s.stopAsking(q, now)
+		} else {
+			s.refuse(q, q.delta, e.cause, now)
+		}
+	}
+	for _, m := range s.machines {
+		if m.member() && m.intent != nil {
+			s.undoDelete(m, e.cause, now)
+		}
+	}
+}
+
+func firstSet(t, otherwise time.Time) time.Time {
+	if t.IsZero() {
+		return otherwise
+	}
+	return t
+}

@@ -1,0 +1,90 @@
+package scaling
+
+import "time"
+
+// resync times the extra reads of a resource that is changing.
+type resync struct {
+	// next is zero when no extra read is planned; wanted is when it was last brought forward.
+	next   time.Time
+	wanted Stamp
+	delay  time.Duration
+}
+
+// soon asks for a read within the delay, and for close watching after it.
+func (r *resync) soon(delay time.Duration, now Moment) {
+	r.wanted, r.delay = now.Stamp, firstResync
+	if at := now.time.Add(delay); r.next.IsZero() || at.Before(r.next) {
+		r.next = at
+	}
+}
+
+// Need says which reads a resource wants from the refresher, beside the regular ones.
+type Need struct {
+	Counts, Machines bool
+	// CountsRead and MachinesRead are when the last good reads started. They are zero before the first.
+	CountsRead, MachinesRead time.Time
+}
+
+// Need says what should be read now.
+func (s *State) Need(now time.Time) Need {
+	need := Need{CountsRead: s.reading.at.time, MachinesRead: s.listedAt.time}
+	if !s.resync.next.IsZero() && !now.Before(s.resync.next) {
+		need.Machines = true
+		need.Counts = s.countsInDoubt() && now.Sub(need.CountsRead) >= firstResync
+	}
+	return need
+}
+
+// strayNoticed says that a Node has named a machine of this resource that we have not listed.
+type strayNoticed struct{}
+
+func (strayNoticed) apply(s *State, now Moment) {
+	s.resync.soon(max(strayResync-now.since(s.listedAt.time), 0), now)
+}
+
+// resyncAfterList follows a list of the machines that started at the given time.
+func (s *State) resyncAfterList(at Stamp, now Moment) {
+	switch {
+	case at.before(s.resync.wanted): // The list is older than the reason for another.
+	case at.time.Before(s.resync.next) && s.countsInDoubt(): // A list that others asked for must not put off the reading.
+	case s.unsettled():
+		s.planResync(now)
+	default:
+		s.resync.next = time.Time{}
+	}
+}
+
+func (s *State) planResync(now Moment) {
+	r := &s.resync
+	r.delay = max(r.delay, firstResync)
+	delay := r.delay
+	switch {
+	case s.operations > 0 && !s.anySlot(func(sl *slot) bool { return sl.counts.missing+sl.adopted.places > 0 }):
+		delay = ownResync
+	case s.busy():
+		delay = min(delay, busyResync)
+	}
+	r.next, r.delay = now.time.Add(delay), min(2*r.delay, maxResync)
+}
+
+// unsettled reports whether the next read is likely to differ from the last, or must confirm it.
+func (s *State) unsettled() bool {
+	return s.countsInDoubt() || s.anySlot(func(sl *slot) bool {
+		return sl.counts.in[creating]+sl.counts.missing+sl.counts.in[deleting] > sl.counts.unsent
+	})
+}
+
+// countsInDoubt reports whether only a new reading can explain the machines, or end a scale-up.
+func (s *State) countsInDoubt() bool {
+	return !s.emptySince.IsZero() || s.anySlot(func(sl *slot) bool {
+		c, up := sl.counts, sl.scaleUp
+		capacity, hasCapacity := s.capacity(sl)
+		switch {
+		case sl.adopted.places > 0, hasCapacity && capacity < c.members-c.broken-c.surplus:
+			return true
+		case up == nil || up.stage < scaleUpUnknown:
+			return false
+		}
+		return c.missing > 0 || up.reported > 0 && s.reading.at.time.Before(up.endedAt)
+	})
+}

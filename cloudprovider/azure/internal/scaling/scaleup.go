@@ -1,0 +1,195 @@
+package scaling
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
+)
+
+// A scaleUp is all that Azure still owes one slot. It holds up the target until each machine is listed, or is reported
+// to CA as failed.
+//
+// Counts are absolute, so each write asks again for what the earlier ones have not brought, and its operation decides
+// for all of them. No machine has to be traced to an increase.
+type scaleUp struct {
+	stage scaleUpStage
+	// wanted machines have not been delivered. Some may be listed already, as being created.
+	wanted int
+	// sending is the increase that is on its way to Azure, and accepted are those that it has taken.
+	sending  *increase
+	accepted []*increase
+	// write is the one whose operation decides.
+	write *countWrite
+	// displaced counts our deletes that a write has preempted. Each machine that stayed took a new one's place.
+	displaced int
+	// reported counts the wanted machines for which placeholders have been made.
+	reported int
+
+	requested, endedAt time.Time
+	// cause is why the operation failed, or why its outcome is unknown.
+	cause *armerr.Error
+}
+
+type scaleUpStage uint8
+
+const (
+	scaleUpSent scaleUpStage = iota
+	scaleUpAccepted
+	// scaleUpUnknown follows a lost reply, or an operation that was preempted or could not be followed to its end.
+	scaleUpUnknown
+	scaleUpSucceeded
+	scaleUpFailed
+)
+
+var errNeverCame = armerr.New(armerr.Other, "MachinesNeverCame", "Azure's operation succeeded, but some of its machines never showed")
+
+// owed counts the machines of a write that is on its way, too.
+func (up *scaleUp) owed() int {
+	if up.sending == nil {
+		return up.wanted
+	}
+	return up.wanted + up.sending.delta
+}
+
+// giveUp takes from a write that is on its way first, so that it stays given up if Azure refuses that write.
+func (up *scaleUp) giveUp(machines int) {
+	if q := up.sending; q != nil {
+		taken := min(machines, q.delta)
+		q.delta -= taken
+		machines -= taken
+	}
+	up.wanted -= machines
+}
+
+// deliver takes the machine off what its scale-up wants. Until its creation ends, Azure may still drop it.
+func (m *machine) deliver() {
+	if m.undelivered {
+		m.undelivered = false
+		m.scaleUp.wanted--
+	}
+}
+
+// increaseEnded brings the end of the operation that a write of counts started.
+type increaseEnded struct {
+	write *countWrite
+	ending
+}
+
+func (e increaseEnded) apply(s *State, now Moment) {
+	s.operationEnded(e.ending, now)
+	sl := s.slots[e.write.growth.Slot]
+	switch up := sl.scaleUp; {
+	case up == nil || up.write != e.write:
+	case e.cause == nil:
+		s.succeed(sl, now)
+	case e.cause.Class.Transient():
+		s.loseTrack(sl, e.cause, now)
+	default:
+		s.fail(sl, e.cause, now)
+	}
+}
+
+func (s *State) succeed(sl *slot, now Moment) {
+	up := sl.scaleUp
+	up.stage, up.endedAt = scaleUpSucceeded, now.time
+	for _, m := range s.machines {
+		if m.scaleUp == up { // One that has vanished since was evicted, or a stale list hides it.
+			m.deliver()
+		}
+	}
+	s.spend(up, now)
+	s.emit(sl, Transition{Kind: IncreaseSucceeded})
+}
+
+func (s *State) spend(up *scaleUp, now Moment) {
+	for _, q := range up.accepted {
+		s.effects.spent = append(s.effects.spent, q.admissions...)
+		s.answer(q.call, nil, now)
+	}
+	up.accepted = nil
+}
+
+func (s *State) loseTrack(sl *slot, cause *armerr.Error, now Moment) {
+	up := sl.scaleUp
+	up.stage, up.endedAt, up.cause = scaleUpUnknown, now.time, cause
+	s.emit(sl, Transition{Kind: IncreaseUnknown, Cause: cause})
+}
+
+// fail leaves the machines that are missing to placeholders, but for those of a caller who hears of it.
+func (s *State) fail(sl *slot, cause *armerr.Error, now Moment) {
+	up, missing := sl.scaleUp, max(sl.scaleUp.wanted-sl.counts.undelivered, 0)
+	up.stage, up.endedAt, up.cause = scaleUpFailed, now.time, cause
+	lost := missing
+	for _, m := range s.machines {
+		lost += oneIf(m.scaleUp == up && m.State == Failed && m.health != joined)
+	}
+	s.noteFailure(sl, cause, lost, now)
+	for _, q := range up.accepted {
+		s.effects.released = append(s.effects.released, q.admissions...)
+		if s.answer(q.call, cause, now) {
+			up.wanted -= q.delta
+		}
+	}
+	up.accepted = nil
+}
+
+// reviewScaleUps settles by reading what the operations left open, and reports whether the counts may have changed.
+func (s *State) reviewScaleUps(sl *slot, now Moment) bool {
+	if sl.scaleUp == nil && sl.adopted.places+len(sl.placeholders) == 0 {
+		return false
+	}
+	sl.expirePlaceholders(now)
+	s.reviewAdoption(sl, now)
+	up := sl.scaleUp
+	if up == nil || up.sending != nil || up.stage == scaleUpAccepted {
+		return true
+	}
+	if up.stage != scaleUpFailed && sl.counts.missing > 0 && s.noneComing(sl) {
+		s.giveUpMissing(sl, now)
+	}
+	missing := max(up.wanted-sl.counts.undelivered, 0)
+	switch {
+	case up.stage == scaleUpFailed:
+		s.matchPlaceholders(sl, missing, now)
+		if s.listedAt.since(up.endedAt) > MaxLag {
+			sl.scaleUp = nil
+		}
+	case missing+sl.counts.undelivered == 0:
+		s.spend(up, now)
+		up.endedAt, sl.scaleUp = now.time, nil
+	}
+	return true
+}
+
+// noneComing reports whether the reads show that the slot's missing machines will never be listed.
+func (s *State) noneComing(sl *slot) bool {
+	up, r := sl.scaleUp, s.reading
+	waited := min(s.listedAt.since(up.endedAt), r.at.since(up.endedAt))
+	if waited < readLag || s.busy() {
+		return waited > increaseExpiry
+	}
+	capacity, hasCapacity := r.Capacity[sl.key]
+	running, hasStatus := r.Running[sl.key]
+	return waited > MaxLag ||
+		up.stage == scaleUpUnknown && r.Failure != nil ||
+		hasCapacity && capacity <= sl.counts.members ||
+		hasStatus && running == sl.counts.running ||
+		!hasCapacity && !hasStatus && s.unlisted(r.Deployed) == 0
+}
+
+// giveUpMissing asks again for the machines that were displaced, and reports the others.
+func (s *State) giveUpMissing(sl *slot, now Moment) {
+	up, missing := sl.scaleUp, sl.counts.missing
+	cause := cmp.Or(s.reading.Failure, up.cause)
+	if up.stage == scaleUpSucceeded {
+		again := min(missing, up.displaced)
+		if again > 0 {
+			s.increases = append(s.increases, &increase{slot: sl, delta: again, requested: now.Stamp})
+		}
+		up.wanted, up.displaced, missing, cause = up.wanted-again, 0, missing-again, errNeverCame
+	}
+	if missing > 0 {
+		s.fail(sl, cause, now)
+	}
+}

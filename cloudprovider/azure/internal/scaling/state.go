@@ -1,0 +1,171 @@
+package scaling
+
+import (
+	"time"
+
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
+)
+
+// State is what we know of one resource, and what we have asked of it.
+type State struct {
+	// overlaps is the Backend's. runID keeps our placeholders' IDs apart from those of an earlier run.
+	overlaps bool
+	runID    string
+	closed   bool
+	slots    map[string]*slot
+
+	// reading is Azure's, unchanged. wasOccupied is set for good by one that shows machines.
+	reading     Reading
+	wasOccupied bool
+	// listedAt is when the last list that we believed started, and emptySince when we first doubted an empty one.
+	listedAt   Stamp
+	emptySince time.Time
+	// machines has every machine that is listed or remembered, oldest first; byKey has the newest with each ID.
+	machines []*machine
+	byKey    map[string]*machine
+
+	increases []*increase
+	// write is our latest write of counts, unless Azure refused it.
+	write *countWrite
+	// operations counts ours that have not ended; deletes, those of them that delete.
+	operations, deletes int
+	lastDelete          time.Time
+	// Increases and deletes back off apart, so that neither holds up the other.
+	increaseRetry, deleteRetry backoff
+	resync                     resync
+
+	effects Effects
+}
+
+// slot is one count of a resource.
+type slot struct {
+	key   string
+	rules Rules
+	// counts follow from the rest, and only settle sets them.
+	counts counts
+
+	scaleUp      *scaleUp
+	adopted      adoption
+	placeholders []placeholder
+	// placeholdersMade numbers them.
+	placeholdersMade int
+	mismatch         lastingMismatch
+	lastFailure      *Failure
+}
+
+// Rules make a slot a node group. With the zero value, its machines are counted but belong to no group.
+type Rules struct {
+	Name     string
+	Min, Max int
+	// ReportFailed shows failed creations to CA, which deletes them. Without it they pass for running.
+	ReportFailed bool
+	// DeleteEvicted deletes spot VMs that Azure has left deallocated.
+	DeleteEvicted bool
+	// KeepVacancies never writes a count below Azure's, so an increase refills every vacant place.
+	KeepVacancies bool
+}
+
+// Failure is the last thing that went wrong with a group's writes.
+type Failure struct {
+	Cause *armerr.Error
+	At    time.Time
+}
+
+func newState(overlaps bool, runID string) *State {
+	return &State{overlaps: overlaps, runID: runID, slots: map[string]*slot{}, byKey: map[string]*machine{}}
+}
+
+// An Event is something that CA, Azure or the writer has done.
+type Event interface {
+	apply(s *State, now Moment)
+}
+
+// Apply takes in an event, and returns what the caller must pass on.
+func (s *State) Apply(event Event, now Moment) Effects {
+	event.apply(s, now)
+	// CA looks up every Node in every loop, and that rarely changes a count.
+	if _, lookUp := event.(nodeSeen); !lookUp {
+		s.settle(now)
+	}
+	effects := s.effects
+	s.effects = Effects{}
+	return effects
+}
+
+// tick lets time pass.
+type tick struct{}
+
+func (tick) apply(*State, Moment) {}
+
+// rulesSet makes a slot a node group, changes its bounds, or releases it.
+type rulesSet struct {
+	slot  string
+	rules Rules
+}
+
+func (e rulesSet) apply(s *State, _ Moment) { s.slot(e.slot).rules = e.rules }
+
+// resourceClosed says that the resource is gone or no longer ours. Nothing more is written to it.
+type resourceClosed struct{}
+
+func (resourceClosed) apply(s *State, _ Moment) {
+	s.closed = true
+	for key := range s.byKey {
+		s.effects.forgotten = append(s.effects.forgotten, key)
+	}
+}
+
+// settle ends whatever has run its course, and counts again.
+func (s *State) settle(now Moment) {
+	s.reviewIncreases(now)
+	for _, m := range s.machines {
+		s.reviewIntent(m, now)
+	}
+	for _, m := range s.machines {
+		m.diagnose(now)
+	}
+	for _, sl := range s.slots {
+		before := sl.counts.target
+		sl.counts = s.count(sl)
+		if s.reviewScaleUps(sl, now) {
+			sl.counts = s.count(sl)
+		}
+		if sl.counts.target != before && s.manages(sl) && s.loaded() {
+			s.emit(sl, Transition{Kind: TargetChanged, Machines: sl.counts.target - before, Count: sl.counts.target})
+		}
+	}
+	if s.resync.next.IsZero() && s.loaded() && s.unsettled() {
+		s.resync.delay = firstResync
+		s.planResync(now)
+	}
+}
+
+// hasTimers reports whether time alone can change anything. An idle resource costs no more than this.
+func (s *State) hasTimers() bool {
+	return len(s.increases) > 0 || s.anySlot(func(sl *slot) bool {
+		c := sl.counts
+		waiting := c.in[deleting] + c.departed + c.broken + sl.adopted.places + len(sl.placeholders)
+		return waiting > 0 || sl.scaleUp != nil || sl.rules.DeleteEvicted && c.in[evicted] > 0
+	})
+}
+
+func (s *State) slot(key string) *slot {
+	if s.slots[key] == nil {
+		s.slots[key] = &slot{key: key}
+	}
+	return s.slots[key]
+}
+
+func (s *State) anySlot(is func(*slot) bool) bool {
+	for _, sl := range s.slots {
+		if is(sl) {
+			return true
+		}
+	}
+	return false
+}
+
+// manages reports whether we may write for the slot.
+func (s *State) manages(sl *slot) bool { return sl.rules.Name != "" && !s.closed }
+
+func (s *State) loaded() bool { return !s.listedAt.isZero() }

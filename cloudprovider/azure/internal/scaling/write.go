@@ -1,0 +1,192 @@
+package scaling
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
+)
+
+// A countWrite is one write of counts. It is laid over the reading that it rests on until a later one comes.
+type countWrite struct {
+	growth Growth
+	basis  Reading
+	// notes are the transitions that it makes true if Azure accepts it.
+	notes []Transition
+
+	sentAt time.Time
+	// endedAt is zero until Azure has accepted the write, or we have stopped asking.
+	endedAt Stamp
+	// unanswered is set while no try has had a reply, so that it may or may not have taken effect.
+	unanswered *armerr.Error
+}
+
+// follows reports whether the write was sent after the reading was taken.
+func (w *countWrite) follows(r Reading) bool {
+	return w != nil && (w.endedAt.isZero() || r.at.before(w.endedAt))
+}
+
+// hiddenFrom reports whether a reading may show the resource as it was before the write.
+func (w *countWrite) hiddenFrom(r Reading) bool {
+	if w == nil || w.follows(r) {
+		return w != nil
+	}
+	age := r.at.since(w.endedAt.time)
+	unchanged := len(r.Capacity) > 0 && maps.Equal(r.Capacity, w.basis.Capacity)
+	switch {
+	case unchanged && maps.Equal(r.Capacity, w.growth.Counts):
+		return false // An equal count need not move the ETag.
+	case r.ETag == "" || w.basis.ETag == "":
+		return unchanged && age < readLag
+	case w.unanswered != nil:
+		return r.ETag == w.basis.ETag && age < readLag
+	}
+	return r.ETag == w.basis.ETag && age <= MaxLag
+}
+
+// send puts the increase's machines into its slot's scale-up, so that they count once however soon they are listed.
+func (s *State) send(q *increase, w *countWrite, now Moment) {
+	sl := q.slot
+	if sl.scaleUp == nil {
+		sl.scaleUp = &scaleUp{requested: q.requested.time}
+	}
+	up, c := sl.scaleUp, sl.counts
+	up.wanted, up.reported, up.sending = c.undelivered-c.surplus+c.missing, 0, q
+	q.write, s.write, w.sentAt = w, w, now.time
+	for key, count := range w.growth.Counts {
+		s.slots[key].adopted.places = 0
+		s.slots[key].adopted.notePeak(count, now)
+	}
+}
+
+// writeAnswered brings Azure's reply to a write of counts, or the lack of one.
+type writeAnswered struct {
+	increase *increase
+	cause    *armerr.Error
+}
+
+func (e writeAnswered) apply(s *State, now Moment) {
+	q, w := e.increase, e.increase.write
+	switch {
+	case e.cause == nil:
+		w.unanswered = nil
+		s.handOver(q, now)
+		q.slot.scaleUp.stage = scaleUpAccepted
+		s.operations++
+		s.emit(q.slot, Transition{Kind: IncreaseAccepted, Machines: w.growth.Add, Count: w.growth.Counts[q.slot.key]})
+		s.effects.Transitions = append(s.effects.Transitions, w.notes...)
+	case e.cause.Class == armerr.Unanswered && w.unanswered == nil:
+		w.unanswered = e.cause
+		s.increaseRetry.pause(e.cause.RetryAt, now)
+	case w.unanswered != nil && !e.cause.Class.OutOfResources():
+		s.increaseRetry.pause(e.cause.RetryAt, now) // This says nothing of the earlier try.
+	default:
+		q.write, s.write, q.slot.scaleUp.sending = nil, nil, nil
+		s.setBack(q, e.cause, now)
+	}
+}
+
+// handOver takes an increase that Azure has, or may have, out of the queue.
+func (s *State) handOver(q *increase, now Moment) {
+	s.increases = slices.DeleteFunc(s.increases, func(other *increase) bool { return other == q })
+	up := q.slot.scaleUp
+	up.wanted, up.sending, up.write, up.accepted = up.owed(), nil, q.write, append(up.accepted, q)
+	q.write.endedAt = now.Stamp
+	if !q.atomic || q.write.unanswered != nil {
+		s.answer(q.call, nil, now)
+	}
+	s.increaseRetry = backoff{}
+	s.resync.soon(firstPoll, now)
+}
+
+// increaseHindered says that a read for the first increase has failed.
+type increaseHindered struct{ cause *armerr.Error }
+
+func (e increaseHindered) apply(s *State, now Moment) {
+	switch {
+	case len(s.increases) == 0:
+	case s.increases[0].write == nil:
+		s.setBack(s.increases[0], e.cause, now)
+	case s.increases[0].mayResend(now):
+		s.increaseRetry.pause(e.cause.RetryAt, now)
+	default:
+		s.stopAsking(s.increases[0], now)
+	}
+}
+
+// mayResend is false without an ETag, which alone keeps a write that got no reply from taking effect twice.
+func (q *increase) mayResend(now Moment) bool {
+	w := q.write
+	return !q.withdrawn && q.delta == w.growth.Add && w.basis.ETag != "" && now.since(w.sentAt) < troubleExpiry
+}
+
+// stopAsking leaves a write that got no reply to be settled by reading.
+func (s *State) stopAsking(q *increase, now Moment) {
+	s.handOver(q, now)
+	s.loseTrack(q.slot, q.write.unanswered, now)
+}
+
+// setBack decides what becomes of an increase that Azure has not taken.
+func (s *State) setBack(q *increase, cause *armerr.Error, now Moment) {
+	q.behindDeletes = time.Time{}
+	switch {
+	case q.delta == 0 || q.withdrawn:
+	case !cause.Class.Transient(): // A quota refusal says how many would fit, and those are asked for at once.
+		s.refuse(q, q.delta-cause.Fitting(q.delta), cause, now)
+	case cause.Class == armerr.Busy, cause.Class == armerr.Changed:
+		q.troubleSince = time.Time{}
+		s.putOff(q, cause, now)
+	default:
+		if q.troubleSince.IsZero() {
+			q.troubleSince = now.time
+		}
+		if giveUp := q.troubleSince.Add(troubleExpiry); now.time.After(giveUp) || cause.RetryAt.After(giveUp) {
+			s.refuse(q, q.delta, cause, now)
+		} else {
+			s.putOff(q, cause, now)
+		}
+	}
+}
+
+func (s *State) putOff(q *increase, obstacle *armerr.Error, now Moment) {
+	if q.obstacle == nil || q.obstacle.Code != obstacle.Code {
+		s.emit(q.slot, Transition{Kind: IncreaseWaits, Machines: q.delta, Cause: obstacle})
+	}
+	q.obstacle = obstacle
+	if obstacle.Class == armerr.Changed && s.increaseRetry.delay == 0 {
+		s.increaseRetry.delay = minRetry / 2 // A fresh read cures a lost race, so the first pause is skipped.
+		return
+	}
+	s.increaseRetry.pause(obstacle.RetryAt, now)
+}
+
+// An ending is how an operation of ours has ended, and whether a list of the machines has shown what it left.
+type ending struct {
+	cause  *armerr.Error
+	listed bool
+}
+
+func (s *State) operationEnded(e ending, now Moment) {
+	s.operations--
+	s.increaseRetry = backoff{} // It may have been waiting for this.
+	s.resync.next = time.Time{} // If anything is left to watch, settle starts again from the shortest delay.
+	if !e.listed {
+		s.resync.soon(firstResync, now)
+	}
+}
+
+type backoff struct {
+	until time.Time
+	delay time.Duration
+}
+
+// pause delays the next try by a growing time, or until Azure's time if that is later.
+func (b *backoff) pause(retryAt time.Time, now Moment) {
+	b.delay = min(max(2*b.delay, minRetry), maxRetry)
+	if b.until = now.time.Add(b.delay); retryAt.After(b.until) {
+		b.until = retryAt
+	}
+}
+
+func (b backoff) over(now Moment) bool { return !now.time.Before(b.until) }
