@@ -13,6 +13,7 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armid"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armval"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/availset"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/fleet"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/template"
 )
@@ -122,7 +123,7 @@ func (b *availabilitySetBackend) ReadMachines(ctx context.Context) ([]scaling.Ma
 }
 
 // ReadCounts has no capacity to report: the pool has as many VMs as it has.
-func (b *availabilitySetBackend) ReadCounts(ctx context.Context) (scaling.Reading, scaling.GrowFunc, error) {
+func (b *availabilitySetBackend) ReadCounts(ctx context.Context) (scaling.Reading, fleet.GrowFunc, error) {
 	history := b.deployer.NewHistory()
 	err := eachItem(ctx, b.cache.client.deployments.NewListByResourceGroupPager(b.cache.config.ResourceGroup, nil),
 		func(page armdeployments.DeploymentsClientListByResourceGroupResponse) []*armdeployments.DeploymentExtended {
@@ -132,11 +133,11 @@ func (b *availabilitySetBackend) ReadCounts(ctx context.Context) (scaling.Readin
 		return scaling.Reading{}, nil, err
 	}
 	counts := scaling.Reading{Busy: history.Busy(), Failure: b.deployer.Failure(history), Deployed: b.deployer.Recent(history)}
-	return counts, func(ctx context.Context, growth scaling.Growth) (scaling.Operation, error) {
+	return counts, func(ctx context.Context, growth scaling.Growth) (fleet.Operation, error) {
 		return b.deployer.Grow(ctx, history, growth.Add)
 	}, nil
 }
 
-func (b *availabilitySetBackend) Delete(ctx context.Context, machines []scaling.Machine, recheck func() error) (scaling.Operation, error) {
+func (b *availabilitySetBackend) Delete(ctx context.Context, machines []scaling.Machine, recheck func() error) (fleet.Operation, error) {
 	return b.remover.Delete(ctx, machines, recheck)
 }

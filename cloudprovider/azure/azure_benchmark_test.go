@@ -9,6 +9,7 @@ import (
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armid"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/fleet"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 	"github.com/azureautoscaler/azure-autoscaler/internal/azuresim"
 	"github.com/azureautoscaler/azure-autoscaler/internal/bench/workload"
@@ -41,7 +42,7 @@ func loadCluster(b *testing.B, shape workload.Shape) loadedCluster {
 	}
 
 	// The request budget would spread the reads of 1,000 scale sets over a minute, so the books are filled directly.
-	at := scaling.Now()
+	at := fleet.Now()
 	counts, err := manager.cache.listScaleSets(ctx, azuresim.ResourceGroup)
 	if err != nil {
 		b.Fatal(err)

@@ -19,7 +19,7 @@ import (
 )
 
 // azureCache discovers what there is to scale: scale sets and VMs pools together, whatever vmType says.
-// It keeps what they are like. Their counts and machines go to package scaling.
+// It keeps what they are like. Their counts and machines go to package fleet.
 type azureCache struct {
 	config Config
 	client *azClient

@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/fleet"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 )
 
@@ -41,9 +42,9 @@ type poolBackend interface {
 
 // resource is a scale set or pool with at least one node group.
 type resource struct {
-	backend scaling.Backend
+	backend fleet.Backend
 	key     resourceKey
-	state   *scaling.Resource
+	state   *fleet.Resource
 	// jitter shortens the life of this resource's list of machines, so that not all fall due together.
 	jitter time.Duration
 	// spot and keepsEvicted say how often, and how, to look for evictions.
@@ -150,12 +151,12 @@ func (d *directory) resourceFor(c choice, old, next *directoryView) *resource {
 	return r
 }
 
-func (d *directory) newBackend(key resourceKey) scaling.Backend {
+func (d *directory) newBackend(key resourceKey) fleet.Backend {
 	switch cache := d.manager.cache; key.kind {
 	case vmsPoolKind:
 		return &vmsPoolBackend{cache: cache, name: key.name}
 	case availabilitySetKind:
-		return newAvailabilitySetBackend(cache, key.name, func() { d.rebuild(scaling.Now(), nil) })
+		return newAvailabilitySetBackend(cache, key.name, func() { d.rebuild(fleet.Now(), nil) })
 	default:
 		return &scaleSetBackend{cache: cache}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armid"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/fleet"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/template"
 )
@@ -36,7 +37,7 @@ type Options struct {
 type AzureManager struct { //nolint:revive // The name that users of CA's in-tree provider know.
 	config    Config
 	client    *azClient
-	fleet     *scaling.Fleet
+	fleet     *fleet.Fleet
 	cache     *azureCache
 	market    *market
 	directory *directory
@@ -75,7 +76,7 @@ func newManager(ctx context.Context, config Config, wanted selection, client *az
 	if m.market, err = newMarket(config, client, func() { m.refresher.keepAwake() }); err != nil {
 		return nil, err
 	}
-	m.fleet = scaling.NewFleet(ctx)
+	m.fleet = fleet.NewFleet(ctx)
 	m.directory = newDirectory(ctx, m, wanted)
 	m.refresher = newRefresher(m, wanted.resourceGroups(config))
 	return m, nil
@@ -179,13 +180,13 @@ func (m *AzureManager) HasInstance(ctx context.Context, node *corev1.Node) (bool
 	return location.Alive, err
 }
 
-func (m *AzureManager) locate(ctx context.Context, node *corev1.Node) (scaling.Location, error) {
+func (m *AzureManager) locate(ctx context.Context, node *corev1.Node) (fleet.Location, error) {
 	vm, ok := armid.FromProviderID(node.Spec.ProviderID)
 	if !ok {
-		return scaling.Location{}, nil
+		return fleet.Location{}, nil
 	}
 	if err := m.refresher.awaitFirstInventory(ctx); err != nil {
-		return scaling.Location{}, err
+		return fleet.Location{}, err
 	}
 	realProviderID := node.Spec.ProviderID
 	if reasonToDelete(node) != scaling.Drained {

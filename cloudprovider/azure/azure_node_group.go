@@ -10,15 +10,16 @@ import (
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armval"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/fleet"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 )
 
-// nodeGroup is all of cloudprovider.NodeGroup, for every kind. The kinds differ only in their scaling.Backend.
+// nodeGroup is all of cloudprovider.NodeGroup, for every kind. The kinds differ only in their fleet.Backend.
 type nodeGroup struct {
 	id       string
 	manager  *AzureManager
 	resource *resource
-	slot     *scaling.Slot
+	slot     *fleet.Slot
 	// public is the ScaleSet, VMsPool or AvailabilitySet that embeds this group.
 	public cloudprovider.NodeGroup
 

@@ -16,6 +16,7 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armid"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armval"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/fleet"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 )
 
@@ -50,7 +51,7 @@ func (b *scaleSetBackend) CouldOwn(vm armid.VM) bool {
 	return strings.EqualFold(cmp.Or(vm.ScaleSet, vm.Name[:max(cut, 0)]), set.source.Name)
 }
 
-func (b *scaleSetBackend) ReadCounts(ctx context.Context) (scaling.Reading, scaling.GrowFunc, error) {
+func (b *scaleSetBackend) ReadCounts(ctx context.Context) (scaling.Reading, fleet.GrowFunc, error) {
 	set := b.info.Load()
 	var response *http.Response
 	got, err := b.cache.client.scaleSets.Get(policy.WithCaptureResponse(ctx, &response), set.resourceGroup, set.source.Name, nil)
@@ -66,7 +67,7 @@ func (b *scaleSetBackend) ReadCounts(ctx context.Context) (scaling.Reading, scal
 	}
 
 	// PATCH, unlike PUT, needs nothing but the capacity and cannot bring back a set that has been deleted.
-	grow := func(ctx context.Context, growth scaling.Growth) (scaling.Operation, error) {
+	grow := func(ctx context.Context, growth scaling.Growth) (fleet.Operation, error) {
 		update := armcompute.VirtualMachineScaleSetUpdate{SKU: &armcompute.SKU{Capacity: new(int64(growth.Counts[onlySlot]))}}
 		options := &armcompute.VirtualMachineScaleSetsClientBeginUpdateOptions{IfMatch: b.cache.condition(ctx, counts.ETag)}
 		return started(b.cache.client.scaleSets.BeginUpdate(ctx, set.resourceGroup, set.source.Name, update, options))
@@ -177,9 +178,9 @@ func explainSummary(err error) error {
 		"has failed; allow that call, or set vacantCapacity to keep: "+cause.Message)
 }
 
-func (b *scaleSetBackend) Delete(ctx context.Context, machines []scaling.Machine, recheck func() error) (scaling.Operation, error) {
+func (b *scaleSetBackend) Delete(ctx context.Context, machines []scaling.Machine, recheck func() error) (fleet.Operation, error) {
 	set := b.info.Load()
-	send := func(force *bool) (scaling.Operation, error) { // Azure Stack's API version has no such parameter.
+	send := func(force *bool) (fleet.Operation, error) { // Azure Stack's API version has no such parameter.
 		return started(b.cache.client.scaleSets.BeginDeleteInstances(ctx, set.resourceGroup, set.source.Name,
 			armcompute.VirtualMachineScaleSetVMInstanceRequiredIDs{InstanceIDs: machineNames(machines)},
 			&armcompute.VirtualMachineScaleSetsClientBeginDeleteInstancesOptions{ForceDeletion: force}))

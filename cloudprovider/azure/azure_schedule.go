@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/fleet"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 )
 
@@ -142,7 +143,7 @@ func (r *refresher) readPools(pools []*resource) {
 }
 
 func (m *AzureManager) readPoolMachines(ctx context.Context, pools []*resource, checkSpot bool) error {
-	at, region := scaling.Now(), m.cache.snapshot.Load().vmRegion
+	at, region := fleet.Now(), m.cache.snapshot.Load().vmRegion
 	vms, err := m.cache.listPoolVMs(ctx, checkSpot)
 	if err != nil {
 		return err
@@ -161,7 +162,7 @@ func (m *AzureManager) readPoolMachines(ctx context.Context, pools []*resource, 
 // startList runs a list that can change which groups there are.
 func (r *refresher) startList(j *job, subject string, list func(context.Context) (listedCounts, error)) {
 	r.start(j, subject, nil, func(ctx context.Context) error {
-		at := scaling.Now()
+		at := fleet.Now()
 		counts, err := list(ctx)
 		r.manager.directory.rebuild(at, counts)
 		return err

@@ -7,7 +7,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
-	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/fleet"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/throttle"
 )
 
@@ -36,11 +36,11 @@ func eachItem[Page, Item any](ctx context.Context, pager *runtime.Pager[Page], i
 	return nil
 }
 
-// operation is an SDK poller as a scaling.Operation.
+// operation is an SDK poller as a fleet.Operation.
 type operation[T any] struct{ poller *runtime.Poller[T] }
 
 // started wraps the results of one of the SDK's Begin methods.
-func started[T any](poller *runtime.Poller[T], err error) (scaling.Operation, error) {
+func started[T any](poller *runtime.Poller[T], err error) (fleet.Operation, error) {
 	if err != nil {
 		return nil, armerr.Of(err)
 	}

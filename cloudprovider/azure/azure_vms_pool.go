@@ -14,6 +14,7 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armid"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armval"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/fleet"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 )
 
@@ -55,7 +56,7 @@ func (b *vmsPoolBackend) ReadMachines(ctx context.Context) ([]scaling.Machine, e
 	return b.pick(vms), err
 }
 
-func (b *vmsPoolBackend) ReadCounts(ctx context.Context) (scaling.Reading, scaling.GrowFunc, error) {
+func (b *vmsPoolBackend) ReadCounts(ctx context.Context) (scaling.Reading, fleet.GrowFunc, error) {
 	pool, err := b.cache.getAgentPool(ctx, b.name)
 	if err != nil {
 		return scaling.Reading{}, nil, err
@@ -64,7 +65,7 @@ func (b *vmsPoolBackend) ReadCounts(ctx context.Context) (scaling.Reading, scali
 	if !ok {
 		return scaling.Reading{}, nil, armerr.New(armerr.Unanswered, "NoProfileInReply", "AKS described the pool without its sizes")
 	}
-	return counts, func(ctx context.Context, growth scaling.Growth) (scaling.Operation, error) {
+	return counts, func(ctx context.Context, growth scaling.Growth) (fleet.Operation, error) {
 		return b.grow(ctx, *pool.Properties, growth)
 	}, nil
 }
@@ -124,7 +125,7 @@ func scaleProfile(properties armcontainerservice.ManagedClusterAgentPoolProfileP
 // grow writes the whole scale profile, as AKS demands, on the condition that none of it has changed.
 func (b *vmsPoolBackend) grow(
 	ctx context.Context, read armcontainerservice.ManagedClusterAgentPoolProfileProperties, growth scaling.Growth,
-) (scaling.Operation, error) {
+) (fleet.Operation, error) {
 	scale := scaleProfile(read)
 	var manualSize string
 	for _, manual := range scale.Manual {
@@ -159,7 +160,7 @@ func (b *vmsPoolBackend) grow(
 // growAutoscaled grows a size that has bounds in place of a count. AKS takes the count from two headers.
 func (b *vmsPoolBackend) growAutoscaled(
 	ctx context.Context, read armcontainerservice.ManagedClusterAgentPoolProfileProperties, growth scaling.Growth,
-) (scaling.Operation, error) {
+) (fleet.Operation, error) {
 	for _, profile := range scaleProfile(read).Autoscale {
 		if size := armval.Of(armval.Of(profile).Size); sizeSlot(size) == growth.Slot {
 			return b.put(withTargetCount(ctx, size, growth.Counts[growth.Slot]), nil, read.ETag)
@@ -177,14 +178,14 @@ func withTargetCount(ctx context.Context, size string, count int) context.Contex
 
 func (b *vmsPoolBackend) put(
 	ctx context.Context, properties *armcontainerservice.ManagedClusterAgentPoolProfileProperties, etag *string,
-) (scaling.Operation, error) {
+) (fleet.Operation, error) {
 	c := b.cache
 	return started(c.client.agentPools.BeginCreateOrUpdate(ctx, c.config.ClusterResourceGroup, c.config.ClusterName, b.name,
 		armcontainerservice.AgentPool{Properties: properties},
 		&armcontainerservice.AgentPoolsClientBeginCreateOrUpdateOptions{IfMatch: c.condition(ctx, armval.Of(etag))}))
 }
 
-func (b *vmsPoolBackend) Delete(ctx context.Context, machines []scaling.Machine, _ func() error) (scaling.Operation, error) {
+func (b *vmsPoolBackend) Delete(ctx context.Context, machines []scaling.Machine, _ func() error) (fleet.Operation, error) {
 	c := b.cache
 	return started(c.client.agentPools.BeginDeleteMachines(ctx, c.config.ClusterResourceGroup, c.config.ClusterName, b.name,
 		armcontainerservice.AgentPoolDeleteMachinesParameter{MachineNames: machineNames(machines)}, nil))

@@ -160,7 +160,7 @@ func increase(w *world, name string, g *group) bool {
 		w.violate("%s of size %d grew by %d, above its maximum of %d", g.id, target, delta, most)
 	}
 	if err != nil {
-		w.account(g, func(l *ledger) { l.release(delta) })
+		w.account(g, func(l *ledger) { l.refuse(delta, err) })
 	}
 	w.checkAnswers(g)
 	return err == nil

@@ -86,10 +86,11 @@ func (c checkpoint) checkDeletes(g *group, names []string) {
 		}
 		c.mu.Lock()
 		blindSpot := c.blindSpot()
+		allStale := c.lags(azuresim.GetScaleSet) && c.lags(azuresim.ListScaleSetVMs|azuresim.ListVMs)
 		licensed := slices.ContainsFunc(c.licences, func(l *licence) bool {
 			// No read can show that an ID has passed to a machine that is younger than Azure's lag.
 			return l.id == strings.ToLower(m.ProviderID) && l.holds() &&
-				(l.vmID == m.VMID || time.Since(m.Created) < blindSpot && !m.EverRan)
+				(l.vmID == m.VMID || time.Since(m.Created) < blindSpot && (!m.EverRan || allStale))
 		})
 		protected := m.Protection.FromScaleIn && time.Since(c.protectionChanged[m.VMID]) > blindSpot
 		ownInitiative := c.config.DeleteEvictedSpotVMs && m.Spot && (!m.Working() || time.Since(c.lastIdle[m.VMID]) < blindSpot+scanInterval)

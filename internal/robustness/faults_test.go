@@ -86,6 +86,10 @@ func (w *world) blindSpot() time.Duration {
 	return stale + 6*latency + 5*time.Second
 }
 
+func (w *world) lags(calls azuresim.Call) bool {
+	return slices.ContainsFunc(w.faults, func(f fault) bool { return f.stale > 0 && f.calls&calls != 0 })
+}
+
 func request(f azuresim.Fault, targets ...azuresim.Call) func(*world, string, *group) bool {
 	return func(w *world, name string, _ *group) bool {
 		f := f

@@ -1,6 +1,7 @@
 package robustness
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -32,6 +33,8 @@ type ledger struct {
 	told         []sample
 	waitingSince time.Time
 	parked       []sample
+	// view is the last that the journal has.
+	view string
 
 	// The machines that fill a place, and those that have left one, by vmId.
 	members, left map[string]*entry
@@ -47,8 +50,8 @@ type entry struct {
 	ordered, left, returned time.Time
 	// ours means that this run of the provider ordered it, and deletedByUs that this run deleted it.
 	ours, deletedByUs bool
-	// settled means that CA has been shown it as running or failed.
-	settled bool
+	// settled means that CA has been shown it as running or failed, and unwanted that CA has asked for its delete.
+	settled, unwanted bool
 	// Its place may be bought again once, if it was lost unseen, and room may be made for it once.
 	replaced, hasRoom bool
 	// roomFor is the stuck machine whose room it fills.
@@ -56,7 +59,7 @@ type entry struct {
 }
 
 func newLedger(machines []azuresim.Machine) *ledger {
-	l := &ledger{members: map[string]*entry{}, left: map[string]*entry{}}
+	l := &ledger{told: []sample{{}}, members: map[string]*entry{}, left: map[string]*entry{}}
 	for _, m := range machines {
 		l.members[m.VMID] = &entry{settled: true}
 	}
@@ -89,7 +92,15 @@ func (w *world) account(g *group, change func(*ledger)) {
 func (l *ledger) ask(delta int) {
 	l.credit += delta
 	l.owed += delta
-	l.tell(peak(&l.told, time.Now().Add(-onTheWire)) + delta)
+	l.tell(l.told[len(l.told)-1].count + delta)
+}
+
+// refuse follows an increase that has failed. If it was never on the wire, nothing may be made for it.
+func (l *ledger) refuse(delta int, err error) {
+	l.release(delta)
+	if errors.Is(err, cloudprovider.ErrRefused) {
+		l.credit = max(l.credit-delta, 0)
+	}
 }
 
 func (l *ledger) tell(coming int) {
@@ -136,12 +147,32 @@ func (w *world) noteView(g *group, target int, instances []cloudprovider.Instanc
 				reported++
 			}
 		}
+		if view := describe(instances); view != l.view {
+			l.view = view
+			w.write("  CA sees %s: %d of %s", g.id, target, view)
+		}
 		l.release(reported)
 		l.tell(coming)
 		l.credit = min(l.credit, peak(&l.told, time.Now().Add(-onTheWire)))
-		parked := slices.DeleteFunc(w.machines(g), func(m azuresim.Machine) bool { return !evicted(m) })
-		l.parked = append(l.parked, sample{time.Now(), len(parked)})
+		l.noteParked(w.machines(g))
 	})
+}
+
+// describe marks the instances that are being created (+) or deleted (-), or have failed (!).
+func describe(instances []cloudprovider.Instance) string {
+	names := make([]string, len(instances))
+	for i, instance := range instances {
+		names[i] = instance.Id[strings.LastIndexAny(instance.Id, "/-_")+1:] + []string{"", "", "+", "-"}[instance.Status.State]
+		if instance.Status.ErrorInfo != nil {
+			names[i] += "!"
+		}
+	}
+	return strings.Join(names, " ")
+}
+
+func (l *ledger) noteParked(machines []azuresim.Machine) {
+	parked := slices.DeleteFunc(slices.Clone(machines), func(m azuresim.Machine) bool { return !evicted(m) })
+	l.parked = append(l.parked, sample{time.Now(), len(parked)})
 }
 
 // observe enters what has happened in Azure since the last call, and judges the writes among it.
@@ -180,7 +211,7 @@ func (l *ledger) enter(c azuresim.Change) {
 	case e != nil:
 		e.left, e.deletedByUs, l.left[c.VMID] = c.At, c.ByClient, e
 		delete(l.members, c.VMID)
-		if c.Kind == azuresim.Abandoned {
+		if c.Kind == azuresim.Abandoned && !e.unwanted {
 			l.owed++
 		}
 		if e.ours && !c.ByClient && (c.Kind == azuresim.Abandoned || !e.settled) {
@@ -210,6 +241,7 @@ func (w *world) checkOrder(g *group, c azuresim.Change, earlier int) {
 		w.fail("we made %s in %s, which CA has not asked for", c.Name, g.id)
 	}
 
+	l.noteParked(machines)
 	size := len(l.members) - uncounted - peak(&l.parked, blindSince.Add(-maxStale))
 	for _, e := range l.members {
 		if g.deployed && e.returned.After(blindSince) {

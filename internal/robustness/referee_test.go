@@ -75,6 +75,11 @@ func (w *world) license(g *group, nodes []*corev1.Node) (granted []*licence) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.licences = append(w.licences, granted...)
+	for _, l := range granted {
+		if e := w.ledgers[g].members[l.vmID]; e != nil {
+			e.unwanted = true
+		}
+	}
 	return granted
 }
 

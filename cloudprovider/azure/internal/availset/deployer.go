@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"regexp"
-	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +15,7 @@ import (
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armval"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/fleet"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 )
 
@@ -71,22 +72,24 @@ func (d *Deployer) Failure(history *History) *armerr.Error {
 	return nil
 }
 
-// Recent names the VMs that our deployments have ordered too lately for a list to be sure to show them.
-func (d *Deployer) Recent(history *History) (names []string) {
-	prefix := d.indexes.current().prefix
+// Recent has the VMs that our deployments have ordered too lately for a list to be sure to show them, by name.
+func (d *Deployer) Recent(history *History) map[string]time.Time {
+	prefix, ordered := strings.ToLower(d.indexes.current().prefix), map[string]time.Time{}
 	for _, e := range history.entries {
-		if ownName.MatchString(e.name) && time.Since(e.changed) <= scaling.MaxLag {
-			for index := e.offset; index < min(e.end, e.offset+maxVMs); index++ {
-				names = append(names, prefix+strconv.Itoa(index))
+		if !ownName.MatchString(e.name) || time.Since(e.changed) > scaling.MaxLag {
+			continue
+		}
+		for index := e.offset; index < min(e.end, e.offset+maxVMs); index++ {
+			if name := prefix + strconv.Itoa(index); e.changed.After(ordered[name]) {
+				ordered[name] = e.changed
 			}
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return ordered
 }
 
 // Grow starts a deployment of count new VMs. The history must be fresh.
-func (d *Deployer) Grow(ctx context.Context, history *History, count int) (scaling.Operation, error) {
+func (d *Deployer) Grow(ctx context.Context, history *History, count int) (fleet.Operation, error) {
 	template, err := d.loadTemplate(ctx)
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/fleet"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/tasks"
 )
@@ -35,7 +36,7 @@ type Remover struct {
 
 // Delete gets every VM ready before it deletes any, and fails only if Azure has certainly taken no delete.
 // The operation never sends a VM's delete: one that was left out is still listed afterwards, and the writer decides.
-func (r *Remover) Delete(ctx context.Context, machines []scaling.Machine, recheck func() error) (scaling.Operation, error) {
+func (r *Remover) Delete(ctx context.Context, machines []scaling.Machine, recheck func() error) (fleet.Operation, error) {
 	victims := r.recall(machines)
 	if err := forEach(ctx, victims, (*victim).prepare); err != nil {
 		return nil, err

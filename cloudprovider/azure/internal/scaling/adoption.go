@@ -14,21 +14,21 @@ type adoption struct {
 
 func (a *adoption) notePeak(capacity int, now Moment) {
 	if capacity >= a.peak || now.since(a.peakAt) > MaxLag {
-		a.peak, a.peakAt = capacity, now.time
+		a.peak, a.peakAt = capacity, now.Time
 	}
 }
 
 // observe takes in a reading's count. It adopts all places, and reviewAdoption cuts them to those without a machine.
 func (a *adoption) observe(capacity, before int, known, busy bool, now Moment) {
 	if a.notePeak(before, now); known && capacity > a.peak || !known && busy {
-		a.places, a.since, a.restSince = capacity, now.time, time.Time{}
+		a.places, a.since, a.restSince = capacity, now.Time, time.Time{}
 	}
 	a.notePeak(capacity, now)
 }
 
 func (s *State) reviewAdoption(sl *slot, now Moment) {
 	a := &sl.adopted
-	if a.places == 0 || !s.loaded() {
+	if a.places == 0 || !s.Loaded() {
 		return
 	}
 	a.places = min(a.places, s.unfilled(sl))
@@ -38,7 +38,7 @@ func (s *State) reviewAdoption(sl *slot, now Moment) {
 			a.places = 0
 		}
 	case a.restSince.IsZero():
-		a.restSince = now.time
+		a.restSince = now.Time
 		s.resync.soon(firstResync, now)
 	case s.listedAt.since(a.restSince) >= readLag:
 		if cause := s.reading.Failure; cause != nil && a.places > 0 && s.manages(sl) {

@@ -38,7 +38,7 @@ func (s *State) count(sl *slot) counts {
 	var c counts
 	for _, m := range s.machines {
 		if m.slot == sl {
-			c.add(m, s.reading.at)
+			c.add(m, s.reading.At)
 		}
 	}
 	for _, q := range s.increases {

@@ -31,55 +31,55 @@ const (
 	evictedSpot
 )
 
-// deleteRequested is CA's call to delete nodes.
+// DeleteRequested is CA's call to delete nodes.
 //
 // Real nodes are deleted all or none, since CA puts them all back to work after an error. A synthetic node that is
 // refused does not hold up the others.
-type deleteRequested struct {
-	slot    string
-	victims []Victim
-	// force ignores the minimum size.
-	force bool
-	// couldOwn reports whether a machine that we do not know has a name that fits. It is then taken to be deleted already.
-	couldOwn func(armid.VM) bool
-	// err is why the call must fail in any case.
-	err  error
-	call *call
+type DeleteRequested struct {
+	Slot    string
+	Victims []Victim
+	// Force ignores the minimum size.
+	Force bool
+	// CouldOwn reports whether a machine that we do not know has a name that fits. It is then taken to be deleted already.
+	CouldOwn func(armid.VM) bool
+	// Err is why the call must fail in any case.
+	Err  error
+	Call *Call
 }
 
-func (e deleteRequested) apply(s *State, now Moment) {
-	sl, named := s.slots[e.slot], map[string]bool{}
-	for _, victim := range e.victims {
+func (e DeleteRequested) apply(s *State, now Moment) {
+	sl, named := s.slots[e.Slot], map[string]bool{}
+	for _, victim := range e.Victims {
 		named[victim.ProviderID] = true
 		if vm, ok := armid.FromProviderID(victim.ProviderID); ok && victim.Reason == Drained {
-			e.call.drained = append(e.call.drained, vm.Key())
+			e.Call.drained = append(e.Call.drained, vm.Key())
 		}
 	}
 	doomed, err := s.vet(e, now)
-	if err = errors.Join(e.err, err); err != nil {
-		e.call.spared = nil
-		s.answer(e.call, err, now)
+	if err = errors.Join(e.Err, err); err != nil {
+		e.Call.Spared = nil
+		s.answer(e.Call, err, now)
 		return
 	}
 	sl.placeholders = slices.DeleteFunc(sl.placeholders, func(p placeholder) bool { return named[p.id] })
 	for m, reason := range doomed {
 		m.deliver()
-		m.intent = &intent{reason: reason, keepsMin: reason == Drained && !e.force, requested: now.Stamp, call: e.call}
+		m.intent = &intent{reason: reason, keepsMin: reason == Drained && !e.Force, requested: now.Stamp, call: e.Call}
 	}
 	if len(doomed) == 0 {
-		s.answer(e.call, nil, now)
+		s.answer(e.Call, nil, now)
 	}
 }
 
 // vet picks the machines to delete. An error refuses the whole call.
-func (s *State) vet(e deleteRequested, now Moment) (map[*machine]Reason, error) {
-	sl := s.slots[e.slot]
+func (s *State) vet(e DeleteRequested, now Moment) (map[*machine]Reason, error) {
+	sl := s.slots[e.Slot]
 	if !s.manages(sl) {
 		return nil, errNotManaged
 	}
 	doomed, shrinkage := map[*machine]Reason{}, 0
-	for _, victim := range e.victims {
-		m, err := s.find(sl, victim.ProviderID, e.couldOwn)
+	for _, victim := range e.Victims {
+		m, err := s.find(sl, victim.ProviderID, e.CouldOwn)
 		if err != nil {
 			return nil, err
 		}
@@ -88,17 +88,17 @@ func (s *State) vet(e deleteRequested, now Moment) (map[*machine]Reason, error) 
 		}
 		switch objection := m.objection(victim.Reason, now); {
 		case objection != nil:
-			e.call.spared = errors.Join(e.call.spared, objection)
+			e.Call.Spared = errors.Join(e.Call.Spared, objection)
 		case victim.Reason == CreateError && !m.neverWorked(): // It has recovered, or its ID has passed to a new machine.
 		default:
 			doomed[m] = victim.Reason
 			shrinkage += oneIf(victim.Reason == Drained && m.phase() > failed)
 		}
 	}
-	if e.call.spared != nil && len(e.call.drained) > 0 {
-		return nil, e.call.spared
+	if e.Call.Spared != nil && len(e.Call.drained) > 0 {
+		return nil, e.Call.Spared
 	}
-	if least := s.View(e.slot).Min; !e.force && shrinkage > 0 && sl.counts.solid()-shrinkage < least {
+	if least := s.View(e.Slot).Min; !e.Force && shrinkage > 0 && sl.counts.solid()-shrinkage < least {
 		return nil, errBelowMin(sl.counts.solid(), shrinkage, least)
 	}
 	return doomed, nil
@@ -128,55 +128,44 @@ func (s *State) find(sl *slot, providerID string, couldOwn func(armid.VM) bool) 
 func (m *machine) objection(reason Reason, now Moment) *armerr.Error {
 	switch {
 	case m.Protected:
-		return armerr.Refused("Protected", m.node.providerID+" has scale-in protection")
+		return armerr.Refused("Protected", m.node.ProviderID+" has scale-in protection")
 	case (reason == Unregistered || reason == CreateError && !m.neverWorked()) && m.hasNode(now):
-		return armerr.Refused("HasNode", m.node.providerID+" has a Node, and would be deleted without being drained")
+		return armerr.Refused("HasNode", m.node.ProviderID+" has a Node, and would be deleted without being drained")
 	}
 	return nil
 }
 
-// guardsMinimum reports whether a queued delete could take a group below its minimum.
-func (s *State) guardsMinimum() bool {
-	return slices.ContainsFunc(s.sendableDeletes(), func(m *machine) bool { return m.intent.keepsMin && m.slot.rules.Min > 0 })
-}
-
-// deletesReread says that the reads before a delete, which began at this time, are in. The list is what proves that
+// DeletesReread brings the reading before a delete, and says that a later list is in. The list is what proves that
 // each ID still belongs to the machine that CA meant, and that none is protected.
-type deletesReread struct{ began Stamp }
+type DeletesReread struct{ Reading }
 
-func (e deletesReread) apply(s *State, now Moment) {
-	batch := s.sendableDeletes()
-	slices.SortFunc(batch, func(a, b *machine) int { return cmp.Compare(b.intent.requested.order, a.intent.requested.order) })
+func (e DeletesReread) apply(s *State, now Moment) {
+	batch := s.queuedDeletes()
+	slices.SortFunc(batch, func(a, b *machine) int { return cmp.Compare(b.intent.requested.Order, a.intent.requested.Order) })
 	for _, m := range batch { // The newest are spared first.
-		sl, least := m.slot, s.View(m.slot.key).Min
-		switch size := sl.counts.solid() - s.unlistedLosses(sl, e.began); {
-		case m.intent == nil:
-			continue
-		case m.intent.reason == evictedSpot && m.powerRead.before(e.began):
-			s.undoDelete(m, errPowerUnread, now)
-		case m.intent.keepsMin && m.phaseIfKept() > failed && size < least && least > 0:
-			s.undoDelete(m, errBelowMin(size+1, 1, least), now)
-		default:
+		if m.intent == nil {
 			continue
 		}
-		sl.counts = s.count(sl)
+		if cause := s.whyNotDeleteAfter(e.Reading, m, now); cause != nil {
+			s.undoDelete(m, cause, now)
+			m.slot.counts = s.count(m.slot)
+		} else {
+			m.intent.triedAt = now.Stamp
+		}
 	}
 }
 
-// unlistedLosses is how many machines a fresh reading shows to have gone that the list still shows,
-// such as those that another replica has just deleted.
-func (s *State) unlistedLosses(sl *slot, since Stamp) int {
-	if s.reading.at.before(since) {
-		return 0
+func (s *State) whyNotDeleteAfter(r Reading, m *machine, now Moment) *armerr.Error {
+	// The reading can show losses that the list does not, such as another replica's deletes.
+	d, sl, off := m.intent, m.slot, m.slot.mismatchWith(r)
+	lost := max(-off.gap-sl.counts.broken, -off.excess*oneIf(r.Evicts), 0) * oneIf(!s.write.hiddenFrom(r))
+	switch size, least := sl.counts.solid()-lost, s.View(sl.key).Min; {
+	case d.reason == evictedSpot && m.powerRead.before(r.At):
+		return errPowerUnread
+	case d.tries > 0 && d.triedAt.before(s.writtenAt) && now.since(d.preemptedAt) > maxRetry:
+		return errIDInDoubt
+	case d.keepsMin && m.phaseIfKept() > failed && size < least && least > 0:
+		return errBelowMin(size+1, 1, least)
 	}
-	d := sl.mismatchWith(s.reading)
-	return max(-d.gap-sl.counts.broken, -d.excess*oneIf(s.reading.Evicts), 0)
-}
-
-// PlanDelete names all the machines that may be deleted now, in one request.
-func (s *State) PlanDelete(Moment) Action {
-	if batch := s.sendableDeletes(); len(batch) > 0 {
-		return Action{Kind: Delete, batch: batch}
-	}
-	return Action{Kind: Idle}
+	return nil
 }

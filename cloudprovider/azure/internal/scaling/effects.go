@@ -8,12 +8,11 @@ import (
 
 // Effects are what an event means for the world outside the State.
 type Effects struct {
-	Transitions []Transition
-
-	answered        []*call
-	released, spent []Admission
-	// added and forgotten are the keys of machines.
-	added, forgotten []string
+	Transitions     []Transition
+	Answered        []*Call
+	Released, Spent []Admission
+	// Added and Forgotten are the keys of machines.
+	Added, Forgotten []string
 }
 
 // A Transition is a change that is worth a line of the log, or a metric.
@@ -69,51 +68,52 @@ func (s *State) emitFor(machines []*machine, kind TransitionKind, cause *armerr.
 	}
 }
 
-// A call is a caller who waits to hear how a write went. A nil call is one that nobody waits for.
-type call struct {
-	// done is closed by the Resource, once it has passed on the transitions that came with the answer.
-	done chan struct{}
+// A Call is a caller who waits to hear how a write went. A nil Call is one that nobody waits for.
+type Call struct {
+	// Done is for whoever applies the events to close, once the call is among the answered.
+	Done chan struct{}
+	// Err is the answer. Spared says why a delete has left out some synthetic nodes.
+	Err, Spared error
+
 	// Until a call has returned, its caller can still hang up and withdraw it.
 	answered, returned bool
-	err                error
-	// A delete also has the keys of the real Nodes that it names, and why it left out some synthetic ones.
+	// drained has the keys of the real Nodes that a delete names.
 	drained []string
-	spared  error
 }
 
-func (c *call) waiting() bool { return c != nil && !c.answered }
+func (c *Call) waiting() bool { return c != nil && !c.answered }
 
 // answer reports whether the caller was still there to hear it. What a call that fails has asked for is withdrawn.
-func (s *State) answer(c *call, err error, now Moment) bool {
+func (s *State) answer(c *Call, err error, now Moment) bool {
 	if !c.waiting() {
 		return false
 	}
-	c.answered, c.err = true, err
-	s.effects.answered = append(s.effects.answered, c)
+	c.answered, c.Err = true, err
+	s.effects.Answered = append(s.effects.Answered, c)
 	if err != nil {
 		s.withdraw(c, now)
 	}
 	return true
 }
 
-func (s *State) withdraw(c *call, now Moment) {
+func (s *State) withdraw(c *Call, now Moment) {
 	for _, q := range s.increases {
 		q.withdrawn = q.withdrawn || q.call == c
 	}
 	s.withdrawDeletes(c, now)
 }
 
-// callReturned says that a caller has stopped waiting. Without an error, its write stays queued and counts as accepted.
-type callReturned struct {
-	call *call
-	err  error
+// CallReturned says that a caller has stopped waiting. Without an error, its write stays queued and counts as accepted.
+type CallReturned struct {
+	Call *Call
+	Err  error
 }
 
-func (e callReturned) apply(s *State, now Moment) {
-	c := e.call
+func (e CallReturned) apply(s *State, now Moment) {
+	c := e.Call
 	c.answered, c.returned = true, true
-	if c.err == nil && e.err != nil {
-		c.err = e.err
+	if c.Err == nil && e.Err != nil {
+		c.Err = e.Err
 		s.withdraw(c, now)
 	}
 }

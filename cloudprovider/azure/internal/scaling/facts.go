@@ -1,7 +1,6 @@
 package scaling
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"time"
@@ -10,35 +9,12 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armid"
 )
 
-// Backend makes the calls to Azure for one resource.
-type Backend interface {
-	// Overlaps reports whether Azure takes a write while an earlier operation on the resource is running.
-	Overlaps() bool
-	// CouldOwn reports whether a VM's ID fits the resource. The VM need not exist.
-	CouldOwn(vm armid.VM) bool
-	// ReadCounts reads the resource. A count can be written only through the function that comes with a reading.
-	ReadCounts(ctx context.Context) (Reading, GrowFunc, error)
-	// ReadMachines lists all of the resource's machines.
-	ReadMachines(ctx context.Context) ([]Machine, error)
-	// Delete asks Azure to delete the machines. They are wanted gone at the time of the call, so it may send one
-	// request at once. Before any later one it calls recheck, and gives up on an error.
-	Delete(ctx context.Context, machines []Machine, recheck func() error) (Operation, error)
-}
-
-// Summarizer is a Backend whose second witness to its machines takes a call of its own.
-type Summarizer interface {
-	ReadSummary(ctx context.Context) (Summary, error)
-}
-
 // Summary is a count of a resource's machines that does not come from the list of them.
 type Summary struct {
 	Machines int
 	// FailedAt is when the last operation failed, if it did and Azure says so.
 	FailedAt time.Time
 }
-
-// GrowFunc sends one request to write counts, on the condition that the resource is still as it was read.
-type GrowFunc func(ctx context.Context, growth Growth) (Operation, error)
 
 // Growth is one write of counts.
 type Growth struct {
@@ -49,20 +25,14 @@ type Growth struct {
 	Counts map[string]int
 }
 
-// Operation is a write that Azure has accepted.
-type Operation interface {
-	// Poll asks once. When done, err is the operation's failure; before that, it is the poll's own.
-	Poll(ctx context.Context) (done bool, err error)
-}
-
 // Reading is what one reply of Azure says of a resource as a whole.
 type Reading struct {
 	// Capacity is Azure's count for each slot that has one.
 	Capacity map[string]int
 	// Running is an agent pool's own count of each slot's running machines.
 	Running map[string]int
-	// Deployed names the VMs that were ordered within MaxLag, for a resource that has no count.
-	Deployed []string
+	// Deployed has the VMs that were ordered within MaxLag, and when, by lower-case name. It stands in for a count.
+	Deployed map[string]time.Time
 	ETag     string
 	// Busy means that an operation is running, ours or not.
 	Busy bool
@@ -73,8 +43,8 @@ type Reading struct {
 	// Evicts means that Azure may take a machine away and leave the count as it is.
 	Evicts bool
 
-	// at is when the read started.
-	at Stamp
+	// At is when the read started.
+	At Stamp
 }
 
 // occupied reports whether the reply itself says that the resource has machines. A reply may never say so.

@@ -14,7 +14,7 @@ type increase struct {
 	delta     int
 	atomic    bool
 	requested Stamp
-	call      *call
+	call      *Call
 	// admissions are several once increases are merged, and none for one of our own.
 	admissions []Admission
 
@@ -42,25 +42,25 @@ type Admission struct {
 
 var errNotManaged = armerr.Refused("NotManaged", "the group no longer exists or is no longer managed")
 
-// increaseRequested is CA's call for more machines.
-type increaseRequested struct {
-	slot      string
-	delta     int
-	atomic    bool
-	admission Admission
-	call      *call
+// IncreaseRequested is CA's call for more machines.
+type IncreaseRequested struct {
+	Slot      string
+	Delta     int
+	Atomic    bool
+	Admission Admission
+	Call      *Call
 }
 
-func (e increaseRequested) apply(s *State, now Moment) {
+func (e IncreaseRequested) apply(s *State, now Moment) {
 	q := &increase{
-		slot: s.slots[e.slot], delta: e.delta, atomic: e.atomic, requested: now.Stamp, call: e.call, admissions: []Admission{e.admission},
+		slot: s.slots[e.Slot], delta: e.Delta, atomic: e.Atomic, requested: now.Stamp, call: e.Call, admissions: []Admission{e.Admission},
 	}
-	err := s.CheckIncrease(e.slot, e.delta, now)
+	err := s.CheckIncrease(e.Slot, e.Delta, now)
 	s.increases = append(s.increases, q)
 	if err != nil {
-		s.answer(e.call, err, now)
-	} else if e.admission.Machines < e.delta {
-		s.refuse(q, e.delta-e.admission.Machines, e.admission.Refusal, now)
+		s.answer(e.Call, err, now)
+	} else if e.Admission.Machines < e.Delta {
+		s.refuse(q, e.Delta-e.Admission.Machines, e.Admission.Refusal, now)
 	}
 }
 
@@ -100,18 +100,18 @@ func (s *State) refuse(q *increase, machines int, cause *armerr.Error, now Momen
 }
 
 func (s *State) noteFailure(sl *slot, cause *armerr.Error, machines int, now Moment) {
-	sl.lastFailure = &Failure{Cause: cause, At: now.time}
+	sl.lastFailure = &Failure{Cause: cause, At: now.Time}
 	s.emit(sl, Transition{Kind: IncreaseFailed, Machines: machines, Cause: cause})
 }
 
 // reviewIncreases clears the queue of increases that are spent, void or too old, and merges those that nobody waits for.
 func (s *State) reviewIncreases(now Moment) {
 	for _, q := range s.increases {
-		if !s.manages(q.slot) || q.requested.before(now.shutdown) {
+		if !s.manages(q.slot) || q.requested.before(now.Shutdown) {
 			q.withdrawn = true
 			s.answer(q.call, errNotManaged, now)
 		}
-		if q.write == nil && !q.withdrawn && q.delta > 0 && now.since(q.requested.time) > increaseExpiry {
+		if q.write == nil && !q.withdrawn && q.delta > 0 && now.since(q.requested.Time) > increaseExpiry {
 			s.refuse(q, q.delta, q.expired(), now)
 		}
 	}
@@ -120,7 +120,7 @@ func (s *State) reviewIncreases(now Moment) {
 		switch {
 		case q.write != nil:
 		case q.withdrawn || q.delta == 0:
-			s.effects.released = append(s.effects.released, q.admissions...)
+			s.effects.Released = append(s.effects.Released, q.admissions...)
 			s.answer(q.call, nil, now)
 			return true
 		case q.atomic || q.call != nil && !q.call.returned:
@@ -135,22 +135,22 @@ func (s *State) reviewIncreases(now Moment) {
 }
 
 func (q *increase) expired() *armerr.Error {
-	obstacle := errBusy
+	obstacle := ErrBusy
 	if q.obstacle != nil {
 		obstacle = q.obstacle
 	}
 	return armerr.New(armerr.Busy, obstacle.Code, "gave up after "+increaseExpiry.String()+": "+obstacle.Message)
 }
 
-// targetDecreased gives up on as many of the machines that do not exist as it can, up to count. Nothing is written:
+// TargetDecreased gives up on as many of the machines that do not exist as it can, up to count. Nothing is written:
 // a lower count would let Azure choose which machines to destroy.
-type targetDecreased struct {
-	slot  string
-	count int
+type TargetDecreased struct {
+	Slot  string
+	Count int
 }
 
-func (e targetDecreased) apply(s *State, _ Moment) {
-	sl, left := s.slots[e.slot], e.count
+func (e TargetDecreased) apply(s *State, _ Moment) {
+	sl, left := s.slots[e.Slot], e.Count
 	take := func(most int) int {
 		taken := min(left, most)
 		left -= taken

@@ -14,9 +14,13 @@ type intent struct {
 	reason    Reason
 	keepsMin  bool
 	requested Stamp
-	call      *call
+	call      *Call
 
 	tries int
+	// triedAt is the reading before the last try. If that try worked, a write since may have reused the ID.
+	triedAt Stamp
+	// preemptedAt is when we learned that the machine still had its ID after such a write.
+	preemptedAt time.Time
 	// endedAt is when the stage became deleteVerifying or deleteDone.
 	endedAt time.Time
 	// withdrawn deletes are not sent, or not sent again.
@@ -42,6 +46,7 @@ var (
 	errDeleteExpired   = keep("DeleteExpired", "it waited too long for Azure")
 	errCallerGone      = keep("CallerGone", "the autoscaler has stopped or restarted, and may have put the node back to work")
 	errDeleteUnproven  = keep("DeleteUnproven", "the VM outlived the request to delete it")
+	errIDInDoubt       = keep("IDInDoubt", "an earlier try may have worked, and a write since then may have given its ID to a new VM")
 	errPowerUnread     = keep("PowerUnread", "its power state cannot be read, so it may have been started again")
 	errDeleteNeedless  = keep("DeleteNeedless", "the machine has recovered")
 )
@@ -64,7 +69,7 @@ func (m *machine) trackDelete(newest time.Time, now Moment) {
 	switch {
 	case !m.listed():
 	case m.State == Deleting:
-		m.deletingSince = firstSet(m.deletingSince, now.time)
+		m.deletingSince = firstSet(m.deletingSince, now.Time)
 		m.outlivedWrite = m.outlivedWrite || newest.Sub(m.deletingSince) > readLag
 	case m.intent == nil:
 		m.deletingSince, m.outlivedWrite = time.Time{}, false
@@ -80,10 +85,10 @@ func (s *State) reviewIntent(m *machine, now Moment) {
 		s.collectIfEvicted(m, now)
 	case d.stage == deleteSent:
 	case !m.listed() && d.stage != deleteDone && d.tries > 0:
-		d.stage, d.endedAt = deleteDone, now.time
+		d.stage, d.endedAt = deleteDone, now.Time
 	case !m.listed() || m.State == Deleting:
 		if d.stage == deleteQueued { // Someone else got there first, or the list has left it out.
-			d.stage, d.endedAt = deleteVerifying, now.time
+			d.stage, d.endedAt = deleteVerifying, now.Time
 		}
 	case d.stage == deleteDone:
 		if s.listedAt.since(d.endedAt) > MaxLag {
@@ -98,7 +103,7 @@ func (s *State) reviewIntent(m *machine, now Moment) {
 }
 
 func (s *State) collectIfEvicted(m *machine, now Moment) {
-	wanted := m.slot.rules.DeleteEvicted && s.manages(m.slot) && now.time.After(m.retryAt)
+	wanted := m.slot.rules.DeleteEvicted && s.manages(m.slot) && now.Time.After(m.retryAt)
 	if wanted && m.phase() == evicted && m.Power == PowerDeallocated && !m.Protected {
 		m.intent = &intent{reason: evictedSpot, requested: now.Stamp}
 	}
@@ -113,7 +118,7 @@ func (s *State) whyNotDelete(m *machine, now Moment) *armerr.Error {
 		return errDeleteWithdrawn
 	case now.callerGone(d.requested):
 		return errCallerGone
-	case now.since(d.requested.time) > deleteExpiry:
+	case now.since(d.requested.Time) > deleteExpiry:
 		return errDeleteExpired
 	case d.tries >= maxDeleteTries, d.tries > 0 && m.VMID == "": // Without a VMID, it may be a new VM with the old ID.
 		return errDeleteUnproven
@@ -128,7 +133,7 @@ func (s *State) whyNotDelete(m *machine, now Moment) *armerr.Error {
 // all its nodes back to work, the rest of its call is undone too.
 func (s *State) undoDelete(m *machine, cause *armerr.Error, now Moment) {
 	d := m.intent
-	m.intent, m.retryAt = nil, now.time.Add(deleteRetry)
+	m.intent, m.retryAt = nil, now.Time.Add(deleteRetry)
 	if d.reason == CreateError && m.neverWorked() && cause != errCallerGone && cause != errDeleteWithdrawn {
 		m.health = deleteBlocked
 	}
@@ -137,7 +142,7 @@ func (s *State) undoDelete(m *machine, cause *armerr.Error, now Moment) {
 }
 
 // withdrawDeletes also takes back what an earlier call has queued for the real Nodes that this one names.
-func (s *State) withdrawDeletes(c *call, now Moment) {
+func (s *State) withdrawDeletes(c *Call, now Moment) {
 	for _, m := range s.machines {
 		if m.intent != nil && (m.intent.call == c || slices.Contains(c.drained, m.key)) {
 			m.intent.withdrawn = true
@@ -146,89 +151,62 @@ func (s *State) withdrawDeletes(c *call, now Moment) {
 	}
 }
 
-// sendableDeletes holds back a second try while a later write of ours has machines that the list does not show.
-// The first try may have worked, and one of those may have been given the ID.
-func (s *State) sendableDeletes() (batch []*machine) {
+func (s *State) queuedDeletes() (batch []*machine) {
 	for _, m := range s.machines {
-		if m.intent == nil || !m.member() {
-			continue
-		}
-		up := m.slot.scaleUp
-		if m.intent.tries == 0 || up == nil || up.wanted-m.slot.counts.undelivered <= up.displaced {
+		if m.intent != nil && m.member() {
 			batch = append(batch, m)
 		}
 	}
 	return batch
 }
 
-// deleteAnswered brings Azure's reply to a request to delete the batch, or the lack of one.
-type deleteAnswered struct {
-	batch []*machine
-	cause *armerr.Error
-}
-
-func (e deleteAnswered) apply(s *State, now Moment) {
-	switch cause := e.cause; {
+func (s *State) deleteAnswered(batch []*machine, cause *armerr.Error, now Moment) {
+	switch {
 	case cause == nil:
-		s.emitFor(e.batch, DeleteAccepted, nil)
-		s.markTried(e.batch, now)
-		s.operations++
+		s.emitFor(batch, DeleteAccepted, nil)
+		s.markTried(batch, now)
 		s.deletes++
-		s.deleteRetry, s.lastDelete = backoff{}, now.time
+		s.deleteRetry, s.lastDelete = backoff{}, now.Time
 	case inconclusive(cause):
-		s.markTried(e.batch, now) // An error would make CA reuse nodes that Azure may be deleting.
-		s.concludeDelete(e.batch, cause, now)
+		s.markTried(batch, now) // An error would make CA reuse nodes that Azure may be deleting.
+		s.concludeDelete(batch, cause, now)
 		s.deleteRetry.pause(cause.RetryAt, now)
 	case cause.Class.Transient():
-		s.emitFor(e.batch, DeleteWaits, cause)
-		for _, m := range e.batch {
+		s.emitFor(batch, DeleteWaits, cause)
+		for _, m := range batch {
 			m.intent.stage = deleteQueued
 		}
 		s.deleteRetry.pause(cause.RetryAt, now)
 	default:
-		s.concludeDelete(e.batch, cause, now)
+		s.concludeDelete(batch, cause, now)
 	}
-}
-
-// deleteHindered says that a read for the queued deletes has failed, so that it is certain that none was sent.
-type deleteHindered struct{ cause armerr.Error }
-
-func (e deleteHindered) apply(s *State, now Moment) {
-	if e.cause.Class == armerr.Unanswered {
-		e.cause.Class = armerr.Busy
-	}
-	deleteAnswered{s.sendableDeletes(), &e.cause}.apply(s, now)
 }
 
 func (s *State) markTried(batch []*machine, now Moment) {
 	for _, m := range batch {
 		m.intent.tries++
-		m.deletingSince, m.outlivedWrite = now.time, false
+		m.deletingSince, m.outlivedWrite = now.Time, false
 		s.answer(m.intent.call, nil, now)
 	}
 }
 
-// deleteEnded brings the end of the operation that deletes the batch.
-type deleteEnded struct {
-	batch []*machine
-	ending
-}
-
-func (e deleteEnded) apply(s *State, now Moment) {
-	s.operationEnded(e.ending, now)
+func (s *State) deleteEnded(batch []*machine, cause *armerr.Error, now Moment) {
 	s.deletes--
-	for _, m := range e.batch {
-		if up := m.slot.scaleUp; up != nil && e.cause != nil && e.cause.Class == armerr.Preempted {
-			up.displaced++
+	s.concludeDelete(batch, cause, now)
+	for _, m := range batch {
+		if cause != nil && cause.Class == armerr.Preempted {
+			m.intent.stage, m.intent.preemptedAt = deleteQueued, now.Time // Unless the list shows that it goes on.
+			if up := m.slot.scaleUp; up != nil && s.overlaps {
+				up.displaced++
+			}
 		}
 	}
-	s.concludeDelete(e.batch, e.cause, now)
 }
 
 // concludeDelete undoes a delete that has failed for certain, and leaves a doubtful one to be verified by reading.
 func (s *State) concludeDelete(batch []*machine, cause *armerr.Error, now Moment) {
 	for _, m := range batch {
-		m.intent.stage, m.intent.endedAt = deleteVerifying, now.time
+		m.intent.stage, m.intent.endedAt = deleteVerifying, now.Time
 		if cause == nil {
 			m.intent.stage = deleteDone
 		}
@@ -243,7 +221,7 @@ func (s *State) concludeDelete(batch []*machine, cause *armerr.Error, now Moment
 	}
 	s.emitFor(batch, DeleteFailed, cause)
 	for _, m := range batch {
-		m.slot.lastFailure = &Failure{Cause: cause, At: now.time}
+		m.slot.lastFailure = &Failure{Cause: cause, At: now.Time}
 		if m.intent != nil {
 			s.undoDelete(m, cause, now)
 		}

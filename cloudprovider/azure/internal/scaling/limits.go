@@ -8,12 +8,6 @@ const (
 	// MaxLag is how far a read may trail. It times what cannot be corrected: the counts and deletes that we send.
 	MaxLag = 5 * time.Minute
 
-	// patience is how long a write waits for Azure to accept it before it counts as queued. CA's calls time out
-	// after 5 s by default, and CA takes a timeout for a failure even if the write goes through.
-	patience = 3 * time.Second
-	// verdictPatience is how long an atomic increase waits for its operation, in CA's main loop.
-	verdictPatience = 30 * time.Second
-
 	// deleteExpiry ends a queued delete before CA, after 5 minutes, treats the node as a live one again.
 	deleteExpiry = 4 * time.Minute
 	// maxDeleteTries stops a delete that other writers preempt again and again.
@@ -37,20 +31,9 @@ const (
 	// Failed writes are tried again after minRetry, doubling to maxRetry, unless Azure names a time.
 	minRetry = time.Second
 	maxRetry = 16 * time.Second
-	// callTimeout bounds one step of the writer: its reads, with their retries, and the write.
-	callTimeout = 2 * time.Minute
 
-	// Operations are polled after firstPoll, doubling to maxPoll. Azure sustains one poll in 4 s, and a failure
-	// must reach CA within 10 s.
-	firstPoll = 2 * time.Second
-	maxPoll   = 8 * time.Second
-	// operationTimeout is when we stop polling an operation and go by reads alone.
-	operationTimeout = 30 * time.Minute
-	// pollTrouble is how long polls may fail before we do so early. Meanwhile a pool takes no other write.
-	pollTrouble = time.Minute
-	// finalReadWait keeps a slow list of machines from holding up the report of a failure.
-	finalReadWait = 1500 * time.Millisecond
-
+	// firstList follows a write, to show the machines that it has ordered.
+	firstList = 2 * time.Second
 	// A resource that is changing is read after firstResync, doubling to maxResync while nothing explains the change.
 	// Azure sustains one list of a set's VMs in 6 s, after a burst of 30.
 	firstResync = 4 * time.Second
@@ -66,10 +49,8 @@ const (
 	placeholderExpiry = 10 * time.Minute
 	// forgetAfter is how long a machine is remembered once gone, so that a stale list cannot pass it off as new.
 	forgetAfter = 15 * time.Minute
-	// nodeMemory is how long a look-up proves that a machine has a Node. CA looks up every Node in every loop.
-	nodeMemory = 5 * time.Minute
-	// maxStrays bounds the Nodes that are remembered without a machine: twice the largest supported cluster.
-	maxStrays = 10000
+	// NodeMemory is how long a look-up proves that a machine has a Node. CA looks up every Node in every loop.
+	NodeMemory = 5 * time.Minute
 
 	// bootTime is CA's default --max-node-startup-time.
 	bootTime = 15 * time.Minute
@@ -79,8 +60,4 @@ const (
 	tooSoonToHaveWorked = 2 * time.Minute
 	// clockSkew is how far Azure's timestamps may be from our clock.
 	clockSkew = 5 * time.Minute
-
-	// CA counts as gone after a silence of minSilence, or of three of its loops, but no more than maxSilence.
-	minSilence = 30 * time.Second
-	maxSilence = deleteExpiry
 )

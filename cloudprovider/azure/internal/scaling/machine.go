@@ -12,15 +12,12 @@ type machine struct {
 	Machine
 	key  string
 	slot *slot
-	// predecessor is the VMID that had this ID until firstListed, and that a stale list may still show.
-	predecessor string
-	firstListed time.Time
 	// missingSince is zero while the machine is listed.
 	missingSince time.Time
 	// powerRead is when a list last had the power state. Others carry it over.
 	powerRead Stamp
 	// node is the last look-up by its real Node. Until then it has only our spelling of the provider ID.
-	node sighting
+	node Sighting
 
 	health health
 	// reportFrom is the loop of CA that ends suspect.
@@ -39,16 +36,16 @@ type machine struct {
 	outlivedWrite bool
 }
 
-// sighting is a look-up by a real Node.
-type sighting struct {
-	providerID string
-	at         time.Time
-	loop       int
+// Sighting is a look-up by a real Node.
+type Sighting struct {
+	ProviderID string
+	At         time.Time
+	Loop       int
 }
 
-// current reports whether the Node still exists. CA looks up every Node in every loop.
-func (n sighting) current(now Moment) bool {
-	return now.since(n.at) < nodeMemory && n.loop >= now.loop-1
+// Current reports whether the Node still exists. CA looks up every Node in every loop.
+func (n Sighting) Current(now Moment) bool {
+	return now.since(n.At) < NodeMemory && n.Loop >= now.Loop-1
 }
 
 // health says whether a machine's creation has worked.
@@ -113,7 +110,7 @@ func (m *machine) leaving() bool           { return m.intent != nil || m.State =
 func (m *machine) visible() bool           { return m.listed() && m.phaseIfKept() >= failed }
 func (m *machine) stopped() bool           { return m.Power == PowerDeallocated || m.Power == PowerStopped }
 func (m *machine) neverWorked() bool       { return m.health >= suspect }
-func (m *machine) hasNode(now Moment) bool { return now.since(m.node.at) < nodeMemory }
+func (m *machine) hasNode(now Moment) bool { return now.since(m.node.At) < NodeMemory }
 
 // member reports whether the machine needs a place in Azure's count: it exists, and Azure has not been told to delete it.
 func (m *machine) member() bool {
@@ -168,13 +165,13 @@ func (m *machine) diagnose(now Moment) {
 	case m.health == joined:
 	case m.State != Failed:
 		m.health = provisioning
-	case m.health == suspect && now.loop >= m.reportFrom, m.health == deleteBlocked && !now.time.Before(m.retryAt):
+	case m.health == suspect && now.Loop >= m.reportFrom, m.health == deleteBlocked && !now.Time.Before(m.retryAt):
 		m.health = createFailed
 	case m.health != provisioning:
 	case m.failedWithScaleUp(now) && !m.hasNode(now) && (m.Power != PowerDeallocated || m.scaleUp.stage == scaleUpFailed):
 		m.health = createFailed
 	case m.failedWithScaleUp(now), m.failedAtBirth(now):
-		m.health, m.reportFrom = suspect, now.loop+2
+		m.health, m.reportFrom = suspect, now.Loop+2
 	}
 }
 

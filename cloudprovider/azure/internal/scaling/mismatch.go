@@ -1,7 +1,7 @@
 package scaling
 
 import (
-	"slices"
+	"maps"
 	"strings"
 	"time"
 )
@@ -50,7 +50,7 @@ func (s *State) trackMismatch(sl *slot, now Moment) {
 	case current.none() || s.write.follows(r):
 		*d = lastingMismatch{}
 	case !d.holds(sl, r):
-		*d = lastingMismatch{current, now.time, r.ETag, r.Capacity[sl.key]}
+		*d = lastingMismatch{current, now.Time, r.ETag, r.Capacity[sl.key]}
 	case r.ETag != "":
 		d.etag, d.capacity = r.ETag, r.Capacity[sl.key]
 	}
@@ -71,20 +71,30 @@ func (s *State) mayBeHidden(sl *slot, now Moment) (ids []string) {
 		if m.slot != sl || m.listed() || m.leaving() || s.byKey[m.key] != m || now.since(m.missingSince) > MaxLag {
 			continue
 		}
-		young := m.missingSince.Sub(firstSet(m.Created, m.firstListed)) < MaxLag+tooSoonToHaveWorked
-		if m.State == Failed || m.stopped() || (young || !m.Spot) && m.node.current(now) {
-			ids = append(ids, m.node.providerID)
+		young := m.Created.IsZero() || m.missingSince.Sub(m.Created) < MaxLag+tooSoonToHaveWorked
+		if m.State == Failed || m.stopped() || (young || !m.Spot) && m.node.Current(now) {
+			ids = append(ids, m.node.ProviderID)
 		}
 	}
 	return ids
 }
 
-// unlisted counts the VMs with these names that are neither listed nor known to have been deleted.
-func (s *State) unlisted(names []string) (count int) {
-	for _, name := range names {
-		count += oneIf(!slices.ContainsFunc(s.machines, func(m *machine) bool {
-			return (m.listed() || m.leaving()) && strings.EqualFold(m.ID.Name, name)
-		}))
+// unlisted counts the VMs that were deployed lately, and are neither listed nor known to have been deleted since.
+func (s *State) unlisted(deployed map[string]time.Time) int {
+	left := maps.Clone(deployed)
+	for _, m := range s.machines {
+		if name := strings.ToLower(m.ID.Name); m.member() || m.deletingSince.After(left[name]) {
+			delete(left, name)
+		}
 	}
-	return count
+	return len(left)
+}
+
+// mostMachines is how many machines a slot may have if no count tells.
+func (s *State) mostMachines(sl *slot, r Reading, now Moment) int {
+	most := s.unlisted(r.Deployed) + len(s.mayBeHidden(sl, now))
+	for _, m := range s.machines {
+		most += oneIf(m.State != Deleting && (m.listed() || m.leaving() && m.node.Current(now)))
+	}
+	return most
 }

@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// countsRead brings a reading of the resource.
-type countsRead struct{ Reading }
+// CountsRead brings a reading of the resource.
+type CountsRead struct{ Reading }
 
-func (e countsRead) apply(s *State, now Moment) {
-	if e.at.before(s.reading.at) || s.write.hiddenFrom(e.Reading) {
+func (e CountsRead) apply(s *State, now Moment) {
+	if e.At.before(s.reading.At) || s.write.hiddenFrom(e.Reading) {
 		return
 	}
 	for key := range e.Running {
@@ -23,31 +23,34 @@ func (e countsRead) apply(s *State, now Moment) {
 		}
 		sl.adopted.observe(capacity, before, known, e.Busy, now)
 	}
+	if e.ETag != "" && e.ETag != s.etag {
+		s.etag, s.writtenAt = e.ETag, now.Stamp
+	}
 	s.reading = e.Reading
 	s.wasOccupied = s.wasOccupied || e.occupied()
-	if s.emptied() && !s.emptySince.IsZero() {
+	if s.emptied() && s.DoubtsList() {
 		s.resync.soon(0, now) // The next empty list will be believed.
 	}
 }
 
-// machinesListed brings a list of all the resource's machines, and when the read of it started.
-type machinesListed struct {
-	at       Stamp
-	machines []Machine
+// MachinesListed brings a list of all the resource's machines, and when the read of it started.
+type MachinesListed struct {
+	At       Stamp
+	Machines []Machine
 }
 
-func (e machinesListed) apply(s *State, now Moment) {
-	if e.at.before(s.listedAt) || s.closed {
+func (e MachinesListed) apply(s *State, now Moment) {
+	if e.At.before(s.listedAt) || s.closed {
 		return
 	}
 	if s.doubtEmptiness(e) {
-		s.resync.next = now.time.Add(firstResync)
+		s.resync.next = now.Time.Add(firstResync)
 		return
 	}
-	listed := make(map[*machine]bool, len(e.machines))
+	listed := make(map[*machine]bool, len(e.Machines))
 	var newest time.Time
-	for _, m := range e.machines {
-		listed[s.observe(m, e.at, now)] = true
+	for _, m := range e.Machines {
+		listed[s.observe(m, e.At, now)] = true
 		if m.Created.After(newest) {
 			newest = m.Created
 		}
@@ -55,31 +58,31 @@ func (e machinesListed) apply(s *State, now Moment) {
 	for _, m := range s.machines {
 		// The pages of one list are read at different times, so they can show two machines with one ID.
 		if m.listed() && (!listed[m] || s.byKey[m.key] != m) {
-			m.missingSince = now.time
+			m.missingSince = now.Time
 		}
 		m.trackDelete(newest, now)
 	}
 	s.forgetGone(now)
-	s.listedAt = e.at
+	s.listedAt = e.At
 	s.settle(now)
 	for _, sl := range s.slots {
 		s.trackMismatch(sl, now)
 	}
-	s.resyncAfterList(e.at, now)
+	s.resyncAfterList(e.At, now)
 }
 
 // doubtEmptiness holds back a list that loses every machine at once, until the reading agrees or it has lasted.
 // Believing it would take all the group's Nodes away from CA.
-func (s *State) doubtEmptiness(list machinesListed) bool {
+func (s *State) doubtEmptiness(list MachinesListed) bool {
 	switch {
-	case len(list.machines) > 0, s.emptied(), !s.anySlot(func(sl *slot) bool { return sl.counts.members > 0 }):
+	case len(list.Machines) > 0, s.emptied(), !s.anySlot(func(sl *slot) bool { return sl.counts.members > 0 }):
 		s.emptySince = time.Time{}
 	case s.emptySince.IsZero():
-		s.emptySince = list.at.time
-	case list.at.since(s.emptySince) >= readLag:
+		s.emptySince = list.At.Time
+	case list.At.since(s.emptySince) >= readLag:
 		s.emptySince = time.Time{}
 	}
-	return !s.emptySince.IsZero()
+	return s.DoubtsList()
 }
 
 // emptied reports whether the readings have stopped showing machines. Their silence alone proves nothing.
@@ -89,8 +92,8 @@ func (s *State) observe(listed Machine, at Stamp, now Moment) *machine {
 	m := s.byKey[listed.ID.Key()]
 	switch {
 	case m != nil && m.is(listed) && m.Slot == listed.Slot:
-	case m != nil && listed.VMID != "" && listed.VMID == m.predecessor && now.since(m.firstListed) <= MaxLag:
-		return m // The list is from before the ID passed on. If that lasts, the stale list was the one that brought m.
+	case m != nil && !listed.Created.IsZero() && listed.Created.Before(m.Created):
+		return m // The list is from before the ID passed on.
 	default:
 		m = s.add(listed, m, now)
 	}
@@ -107,20 +110,18 @@ func (s *State) observe(listed Machine, at Stamp, now Moment) *machine {
 // add starts the record of a machine. Its ID may have been an earlier one's.
 func (s *State) add(listed Machine, earlier *machine, now Moment) *machine {
 	m := &machine{
-		Machine: listed, key: listed.ID.Key(), slot: s.slot(listed.Slot), firstListed: now.time,
-		node: sighting{providerID: listed.ID.ProviderID()},
+		Machine: listed, key: listed.ID.Key(), slot: s.slot(listed.Slot), node: Sighting{ProviderID: listed.ID.ProviderID()},
 	}
 	s.machines, s.byKey[m.key] = append(s.machines, m), m
-	s.effects.added = append(s.effects.added, m.key)
+	s.effects.Added = append(s.effects.Added, m.key)
 	if earlier != nil {
 		m.node = earlier.node // A Node with this ID may be the old machine's or already the new one's.
 		if earlier.is(listed) {
 			m.health = joined // It was resized, and is the same machine to CA.
 			return m
 		}
-		m.predecessor = earlier.VMID
 	}
-	if up := m.slot.scaleUp; up != nil && (m.Created.IsZero() || m.Created.After(up.requested.Add(-clockSkew))) {
+	if up := m.slot.scaleUp; up != nil && up.couldHaveMade(listed) {
 		m.scaleUp, m.undelivered = up, true
 	}
 	return m
@@ -141,25 +142,28 @@ func (s *State) forgetGone(now Moment) {
 		}
 		if s.byKey[m.key] == m {
 			delete(s.byKey, m.key)
-			s.effects.forgotten = append(s.effects.forgotten, m.key)
+			s.effects.Forgotten = append(s.effects.Forgotten, m.key)
 		}
 		return true
 	})
 }
 
-// nodeSeen says that a machine's real Node has been looked up. The machine is from then on known to have worked,
+// NodeSeen says that a machine's real Node has been looked up. The machine is from then on known to have worked,
 // and is reported in the Node's spelling.
-type nodeSeen struct {
-	key  string
-	node sighting
+type NodeSeen struct {
+	Key  string
+	Node Sighting
 }
 
-func (e nodeSeen) apply(s *State, now Moment) {
-	m := s.byKey[e.key]
-	if m.node.providerID == e.node.providerID {
-		e.node.providerID = m.node.providerID // Keep one copy, and let the request's go.
+func (e NodeSeen) apply(s *State, now Moment) {
+	m := s.byKey[e.Key]
+	if m == nil {
+		return
 	}
-	m.node = e.node
+	if m.node.ProviderID == e.Node.ProviderID {
+		e.Node.ProviderID = m.node.ProviderID // Keep one copy, and let the request's go.
+	}
+	m.node = e.Node
 	if m.health != joined {
 		s.markJoined(m, now)
 		s.settle(now)

@@ -39,7 +39,7 @@ func (s *State) addPlaceholders(sl *slot, count int, cause *armerr.Error, now Mo
 	for range count {
 		sl.placeholdersMade++ // CA backs off only for IDs that it has not seen fail before.
 		id := placeholderPrefix + url.PathEscape(sl.rules.Name) + "/" + s.runID + "-" + strconv.Itoa(sl.placeholdersMade)
-		sl.placeholders = append(sl.placeholders, placeholder{id, cause, now.time.Add(placeholderExpiry)})
+		sl.placeholders = append(sl.placeholders, placeholder{id, cause, now.Time.Add(placeholderExpiry)})
 	}
 }
 
@@ -56,5 +56,5 @@ func (s *State) matchPlaceholders(sl *slot, missing int, now Moment) {
 }
 
 func (sl *slot) expirePlaceholders(now Moment) {
-	sl.placeholders = slices.DeleteFunc(sl.placeholders, func(p placeholder) bool { return now.time.After(p.expires) })
+	sl.placeholders = slices.DeleteFunc(sl.placeholders, func(p placeholder) bool { return now.Time.After(p.expires) })
 }

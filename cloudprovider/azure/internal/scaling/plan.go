@@ -16,6 +16,10 @@ type Action struct {
 	// BehindDeletes means that the wait is for deletes to end.
 	BehindDeletes bool
 
+	// Growth is what SetCount writes, and Machines are those that Delete names.
+	Growth   Growth
+	Machines []Machine
+
 	increase *increase
 	write    *countWrite
 	batch    []*machine
@@ -45,7 +49,8 @@ const (
 )
 
 var (
-	errBusy       = armerr.New(armerr.Busy, "ResourceBusy", "another operation is running")
+	// ErrBusy is the wait for an operation on a resource that takes one at a time.
+	ErrBusy       = armerr.New(armerr.Busy, "ResourceBusy", "another operation is running")
 	errCountsLag  = armerr.New(armerr.Busy, "CountsLag", "Azure does not show our last write yet")
 	errOutcomeDue = armerr.New(armerr.Busy, "OutcomeDue", "our last operation has ended, and its outcome is not in yet")
 )
@@ -55,18 +60,19 @@ func (s *State) Next(now Moment) Action {
 	free := s.overlaps || s.operations == 0
 	gathering := s.deletes > 0 && now.since(s.lastDelete) < mergeWindow
 	switch {
-	case !s.hasWrites():
+	case !s.HasWrites():
 		return Action{Kind: Stop}
 	case free && len(s.increases) > 0 && s.increaseRetry.over(now):
 		return Action{Kind: TryIncrease}
 	case len(s.increases) > 0 && (s.increases[0].write != nil || !s.increases[0].behindDeletes.IsZero()):
-	case free && !gathering && s.deleteRetry.over(now) && len(s.sendableDeletes()) > 0:
+	case free && !gathering && s.deleteRetry.over(now) && len(s.queuedDeletes()) > 0:
 		return Action{Kind: TryDelete}
 	}
 	return Action{Kind: Idle}
 }
 
-func (s *State) hasWrites() bool {
+// HasWrites reports whether anything is queued.
+func (s *State) HasWrites() bool {
 	return len(s.increases) > 0 || s.anySlot(func(sl *slot) bool { return sl.counts.unsent > 0 })
 }
 
@@ -88,7 +94,9 @@ func (s *State) PlanIncrease(e Evidence, now Moment) Action {
 	}
 	q := s.increases[0]
 	action := s.planIncrease(q, e, now)
-	action.increase = q
+	if action.increase = q; action.Kind == SetCount {
+		action.Growth = action.write.growth
+	}
 	return action
 }
 
@@ -99,10 +107,10 @@ func (s *State) planIncrease(q *increase, e Evidence, now Moment) Action {
 	case s.write.hiddenFrom(e.Reading):
 		return Action{Kind: Wait, Reason: errCountsLag}
 	case e.Busy && !s.overlaps:
-		return Action{Kind: Wait, Reason: errBusy}
+		return Action{Kind: Wait, Reason: ErrBusy}
 	case !e.Busy && up != nil && up.stage == scaleUpAccepted && q.slot.counts.missing > 0:
 		return Action{Kind: Wait, Reason: errOutcomeDue}
-	case s.listedAt.before(e.at) && s.needsList(e.Reading):
+	case s.listedAt.before(e.At) && s.needsList(e.Reading):
 		return Action{Kind: ListMachines}
 	}
 
@@ -129,70 +137,21 @@ func planResend(q *increase, fresh Reading, now Moment) Action {
 	return Action{Kind: StopAsking}
 }
 
-func (a Action) apply(s *State, now Moment) {
-	switch q := a.increase; a.Kind {
-	case Stop:
-		s.increaseRetry, s.deleteRetry = backoff{}, backoff{}
-	case Idle:
-		s.answerQueued(now)
-	case Wait:
-		since := q.behindDeletes
-		s.setBack(q, a.Reason, now)
-		if a.BehindDeletes {
-			q.behindDeletes = firstSet(since, now.time)
-		}
-	case Refuse:
-		s.refuse(q, a.Refused, a.Reason, now)
-	case SetCount:
-		if q.write == nil {
-			s.send(q, a.write, now)
-		}
-	case StopAsking:
-		s.stopAsking(q, now)
-	case Delete:
-		for _, m := range a.batch {
-			m.intent.stage = deleteSent
-		}
-	default:
+// PlanDelete names all the machines that may be deleted now, in one request.
+func (s *State) PlanDelete() Action {
+	action := Action{Kind: Idle, batch: s.queuedDeletes()}
+	for _, m := range action.batch {
+		action.Kind, action.Machines = Delete, append(action.Machines, m.Machine)
 	}
+	return action
 }
 
-// answerQueued tells the callers that their writes are queued, rather than have them wait for nothing.
-func (s *State) answerQueued(now Moment) {
-	for _, q := range s.increases {
-		if !q.atomic {
-			s.answer(q.call, nil, now)
+// Recheck fails if a Delete must no longer be sent, or not in full. The next try goes without the machine.
+func (s *State) Recheck(a Action, now Moment) error {
+	for _, m := range a.batch {
+		if cause := s.whyNotDelete(m, now); cause != nil {
+			return armerr.NotSent("NotSent", m.ID.Name+" is to be kept: "+cause.Message, time.Time{}, nil)
 		}
 	}
-	for _, m := range s.machines {
-		if m.intent != nil {
-			s.answer(m.intent.call, nil, now)
-		}
-	}
-}
-
-// writerCrashed fails all that is queued after a panic, so that CA hears of it and a retry starts clean.
-type writerCrashed struct{ cause *armerr.Error }
-
-func (e writerCrashed) apply(s *State, now Moment) {
-	for _, q := range append([]*increase(nil), s.increases...) {
-		if q.write != nil {
-			q.write.unanswered = e.cause
-			s.stopAsking(q, now)
-		} else {
-			s.refuse(q, q.delta, e.cause, now)
-		}
-	}
-	for _, m := range s.machines {
-		if m.member() && m.intent != nil {
-			s.undoDelete(m, e.cause, now)
-		}
-	}
-}
-
-func firstSet(t, otherwise time.Time) time.Time {
-	if t.IsZero() {
-		return otherwise
-	}
-	return t
+	return nil
 }

@@ -13,7 +13,7 @@ type resync struct {
 // soon asks for a read within the delay, and for close watching after it.
 func (r *resync) soon(delay time.Duration, now Moment) {
 	r.wanted, r.delay = now.Stamp, firstResync
-	if at := now.time.Add(delay); r.next.IsZero() || at.Before(r.next) {
+	if at := now.Time.Add(delay); r.next.IsZero() || at.Before(r.next) {
 		r.next = at
 	}
 }
@@ -27,7 +27,7 @@ type Need struct {
 
 // Need says what should be read now.
 func (s *State) Need(now time.Time) Need {
-	need := Need{CountsRead: s.reading.at.time, MachinesRead: s.listedAt.time}
+	need := Need{CountsRead: s.reading.At.Time, MachinesRead: s.listedAt.Time}
 	if !s.resync.next.IsZero() && !now.Before(s.resync.next) {
 		need.Machines = true
 		need.Counts = s.countsInDoubt() && now.Sub(need.CountsRead) >= firstResync
@@ -35,18 +35,18 @@ func (s *State) Need(now time.Time) Need {
 	return need
 }
 
-// strayNoticed says that a Node has named a machine of this resource that we have not listed.
-type strayNoticed struct{}
+// StrayNoticed says that a Node has named a machine of this resource that we have not listed.
+type StrayNoticed struct{}
 
-func (strayNoticed) apply(s *State, now Moment) {
-	s.resync.soon(max(strayResync-now.since(s.listedAt.time), 0), now)
+func (StrayNoticed) apply(s *State, now Moment) {
+	s.resync.soon(max(strayResync-now.since(s.listedAt.Time), 0), now)
 }
 
 // resyncAfterList follows a list of the machines that started at the given time.
 func (s *State) resyncAfterList(at Stamp, now Moment) {
 	switch {
 	case at.before(s.resync.wanted): // The list is older than the reason for another.
-	case at.time.Before(s.resync.next) && s.countsInDoubt(): // A list that others asked for must not put off the reading.
+	case at.Time.Before(s.resync.next) && s.countsInDoubt(): // A list that others asked for must not put off the reading.
 	case s.unsettled():
 		s.planResync(now)
 	default:
@@ -64,7 +64,7 @@ func (s *State) planResync(now Moment) {
 	case s.busy():
 		delay = min(delay, busyResync)
 	}
-	r.next, r.delay = now.time.Add(delay), min(2*r.delay, maxResync)
+	r.next, r.delay = now.Time.Add(delay), min(2*r.delay, maxResync)
 }
 
 // unsettled reports whether the next read is likely to differ from the last, or must confirm it.
@@ -76,7 +76,7 @@ func (s *State) unsettled() bool {
 
 // countsInDoubt reports whether only a new reading can explain the machines, or end a scale-up.
 func (s *State) countsInDoubt() bool {
-	return !s.emptySince.IsZero() || s.anySlot(func(sl *slot) bool {
+	return s.DoubtsList() || s.anySlot(func(sl *slot) bool {
 		c, up := sl.counts, sl.scaleUp
 		capacity, hasCapacity := s.capacity(sl)
 		switch {
@@ -85,6 +85,6 @@ func (s *State) countsInDoubt() bool {
 		case up == nil || up.stage < scaleUpUnknown:
 			return false
 		}
-		return c.missing > 0 || up.reported > 0 && s.reading.at.time.Before(up.endedAt)
+		return c.missing > 0 || up.reported > 0 && s.reading.At.Time.Before(up.endedAt)
 	})
 }

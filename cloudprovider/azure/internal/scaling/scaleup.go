@@ -26,7 +26,7 @@ type scaleUp struct {
 	// reported counts the wanted machines for which placeholders have been made.
 	reported int
 
-	requested, endedAt time.Time
+	requested, firstSent, endedAt time.Time
 	// cause is why the operation failed, or why its outcome is unknown.
 	cause *armerr.Error
 }
@@ -52,6 +52,12 @@ func (up *scaleUp) owed() int {
 	return up.wanted + up.sending.delta
 }
 
+// couldHaveMade rules out a machine that came and went before, and that a stale list shows for the first time.
+// Azure's clock may be behind ours, but such a machine is still being created when it is first listed.
+func (up *scaleUp) couldHaveMade(m Machine) bool {
+	return m.Created.IsZero() || !m.Created.Before(up.firstSent) || m.State == Creating && up.firstSent.Sub(m.Created) < clockSkew
+}
+
 // giveUp takes from a write that is on its way first, so that it stays given up if Azure refuses that write.
 func (up *scaleUp) giveUp(machines int) {
 	if q := up.sending; q != nil {
@@ -70,29 +76,22 @@ func (m *machine) deliver() {
 	}
 }
 
-// increaseEnded brings the end of the operation that a write of counts started.
-type increaseEnded struct {
-	write *countWrite
-	ending
-}
-
-func (e increaseEnded) apply(s *State, now Moment) {
-	s.operationEnded(e.ending, now)
-	sl := s.slots[e.write.growth.Slot]
+func (s *State) increaseEnded(w *countWrite, cause *armerr.Error, now Moment) {
+	sl := s.slots[w.growth.Slot]
 	switch up := sl.scaleUp; {
-	case up == nil || up.write != e.write:
-	case e.cause == nil:
+	case up == nil || up.write != w:
+	case cause == nil:
 		s.succeed(sl, now)
-	case e.cause.Class.Transient():
-		s.loseTrack(sl, e.cause, now)
+	case cause.Class.Transient():
+		s.loseTrack(sl, cause, now)
 	default:
-		s.fail(sl, e.cause, now)
+		s.fail(sl, cause, now)
 	}
 }
 
 func (s *State) succeed(sl *slot, now Moment) {
 	up := sl.scaleUp
-	up.stage, up.endedAt = scaleUpSucceeded, now.time
+	up.stage, up.endedAt = scaleUpSucceeded, now.Time
 	for _, m := range s.machines {
 		if m.scaleUp == up { // One that has vanished since was evicted, or a stale list hides it.
 			m.deliver()
@@ -104,7 +103,7 @@ func (s *State) succeed(sl *slot, now Moment) {
 
 func (s *State) spend(up *scaleUp, now Moment) {
 	for _, q := range up.accepted {
-		s.effects.spent = append(s.effects.spent, q.admissions...)
+		s.effects.Spent = append(s.effects.Spent, q.admissions...)
 		s.answer(q.call, nil, now)
 	}
 	up.accepted = nil
@@ -112,21 +111,21 @@ func (s *State) spend(up *scaleUp, now Moment) {
 
 func (s *State) loseTrack(sl *slot, cause *armerr.Error, now Moment) {
 	up := sl.scaleUp
-	up.stage, up.endedAt, up.cause = scaleUpUnknown, now.time, cause
+	up.stage, up.endedAt, up.cause = scaleUpUnknown, now.Time, cause
 	s.emit(sl, Transition{Kind: IncreaseUnknown, Cause: cause})
 }
 
 // fail leaves the machines that are missing to placeholders, but for those of a caller who hears of it.
 func (s *State) fail(sl *slot, cause *armerr.Error, now Moment) {
 	up, missing := sl.scaleUp, max(sl.scaleUp.wanted-sl.counts.undelivered, 0)
-	up.stage, up.endedAt, up.cause = scaleUpFailed, now.time, cause
+	up.stage, up.endedAt, up.cause = scaleUpFailed, now.Time, cause
 	lost := missing
 	for _, m := range s.machines {
 		lost += oneIf(m.scaleUp == up && m.State == Failed && m.health != joined)
 	}
 	s.noteFailure(sl, cause, lost, now)
 	for _, q := range up.accepted {
-		s.effects.released = append(s.effects.released, q.admissions...)
+		s.effects.Released = append(s.effects.Released, q.admissions...)
 		if s.answer(q.call, cause, now) {
 			up.wanted -= q.delta
 		}
@@ -157,7 +156,7 @@ func (s *State) reviewScaleUps(sl *slot, now Moment) bool {
 		}
 	case missing+sl.counts.undelivered == 0:
 		s.spend(up, now)
-		up.endedAt, sl.scaleUp = now.time, nil
+		up.endedAt, sl.scaleUp = now.Time, nil
 	}
 	return true
 }
@@ -165,7 +164,7 @@ func (s *State) reviewScaleUps(sl *slot, now Moment) bool {
 // noneComing reports whether the reads show that the slot's missing machines will never be listed.
 func (s *State) noneComing(sl *slot) bool {
 	up, r := sl.scaleUp, s.reading
-	waited := min(s.listedAt.since(up.endedAt), r.at.since(up.endedAt))
+	waited := min(s.listedAt.since(up.endedAt), r.At.since(up.endedAt))
 	if waited < readLag || s.busy() {
 		return waited > increaseExpiry
 	}

@@ -13,7 +13,7 @@ var (
 	errDeletesRunning = armerr.New(armerr.Busy, "DeletesRunning",
 		"the new count has no room for the machines that are being deleted, and writing it could undo their delete")
 	errDeletesFirst = armerr.New(armerr.Busy, "DeletesFirst", "there is room under the maximum only once the queued deletes are sent")
-	errMayBeFull    = armerr.New(armerr.Busy, "MayBeFull", "VMs that were deployed lately and are not listed may have filled the group")
+	errMayBeFull    = armerr.New(armerr.Busy, "MayBeFull", "VMs that the list cannot vouch for yet may have filled the group")
 )
 
 // A sizing works out the count that one slot gets in a write. Azure then has exactly that many machines, so a count
@@ -97,6 +97,8 @@ func (z *sizing) existing() (int, Action) {
 	switch {
 	case z.Evicts && z.excess < 0 && !z.lasted:
 		return 0, z.wait("ListLags", "AKS counts %d fewer running machines than are listed", -z.excess)
+	case z.Busy && z.Stray != "": // Its machine may take the place of one whose delete the list does not show either.
+		return 0, z.unproven(z.Stray + " is not listed")
 	case !hasCapacity && hasStatus:
 		return z.known, z.proveListWhole()
 	case z.gap > 0:
@@ -212,7 +214,7 @@ func (z *sizing) checkMax(machines, bought int) Action {
 		return Action{Kind: Refuse, Refused: z.increase.delta, Reason: z.errSurplusAboveMax(size, bought)}
 	case over > 0:
 		return Action{Kind: Refuse, Refused: min(over-c.unsent, z.add), Reason: errAboveMax(size, z.add, most)}
-	case len(z.Capacity)+len(z.Running) == 0 && over-c.missing+z.state.unlisted(z.Deployed)+len(z.state.mayBeHidden(z.slot, z.now)) > 0:
+	case len(z.Capacity)+len(z.Running) == 0 && z.state.mostMachines(z.slot, z.Reading, z.now)+bought > most:
 		return Action{Kind: Wait, Reason: errMayBeFull}
 	}
 	return proceed

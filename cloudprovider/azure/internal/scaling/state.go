@@ -8,7 +8,6 @@ import (
 
 // State is what we know of one resource, and what we have asked of it.
 type State struct {
-	// overlaps is the Backend's. runID keeps our placeholders' IDs apart from those of an earlier run.
 	overlaps bool
 	runID    string
 	closed   bool
@@ -17,6 +16,9 @@ type State struct {
 	// reading is Azure's, unchanged. wasOccupied is set for good by one that shows machines.
 	reading     Reading
 	wasOccupied bool
+	// writtenAt is when we last wrote a count, or saw the ETag move on from the last one that a reading had.
+	writtenAt Stamp
+	etag      string
 	// listedAt is when the last list that we believed started, and emptySince when we first doubted an empty one.
 	listedAt   Stamp
 	emptySince time.Time
@@ -71,7 +73,9 @@ type Failure struct {
 	At    time.Time
 }
 
-func newState(overlaps bool, runID string) *State {
+// NewState knows nothing yet. With overlaps, Azure takes a write while an earlier operation is running.
+// runID keeps the IDs of its placeholders apart from those of an earlier run.
+func NewState(overlaps bool, runID string) *State {
 	return &State{overlaps: overlaps, runID: runID, slots: map[string]*slot{}, byKey: map[string]*machine{}}
 }
 
@@ -84,7 +88,7 @@ type Event interface {
 func (s *State) Apply(event Event, now Moment) Effects {
 	event.apply(s, now)
 	// CA looks up every Node in every loop, and that rarely changes a count.
-	if _, lookUp := event.(nodeSeen); !lookUp {
+	if _, lookUp := event.(NodeSeen); !lookUp {
 		s.settle(now)
 	}
 	effects := s.effects
@@ -92,26 +96,26 @@ func (s *State) Apply(event Event, now Moment) Effects {
 	return effects
 }
 
-// tick lets time pass.
-type tick struct{}
+// Tick lets time pass.
+type Tick struct{}
 
-func (tick) apply(*State, Moment) {}
+func (Tick) apply(*State, Moment) {}
 
-// rulesSet makes a slot a node group, changes its bounds, or releases it.
-type rulesSet struct {
-	slot  string
-	rules Rules
+// RulesSet makes a slot a node group, changes its bounds, or releases it.
+type RulesSet struct {
+	Slot  string
+	Rules Rules
 }
 
-func (e rulesSet) apply(s *State, _ Moment) { s.slot(e.slot).rules = e.rules }
+func (e RulesSet) apply(s *State, _ Moment) { s.slot(e.Slot).rules = e.Rules }
 
-// resourceClosed says that the resource is gone or no longer ours. Nothing more is written to it.
-type resourceClosed struct{}
+// ResourceClosed says that the resource is gone or no longer ours. Nothing more is written to it.
+type ResourceClosed struct{}
 
-func (resourceClosed) apply(s *State, _ Moment) {
+func (ResourceClosed) apply(s *State, _ Moment) {
 	s.closed = true
 	for key := range s.byKey {
-		s.effects.forgotten = append(s.effects.forgotten, key)
+		s.effects.Forgotten = append(s.effects.Forgotten, key)
 	}
 }
 
@@ -130,18 +134,18 @@ func (s *State) settle(now Moment) {
 		if s.reviewScaleUps(sl, now) {
 			sl.counts = s.count(sl)
 		}
-		if sl.counts.target != before && s.manages(sl) && s.loaded() {
+		if sl.counts.target != before && s.manages(sl) && s.Loaded() {
 			s.emit(sl, Transition{Kind: TargetChanged, Machines: sl.counts.target - before, Count: sl.counts.target})
 		}
 	}
-	if s.resync.next.IsZero() && s.loaded() && s.unsettled() {
+	if s.resync.next.IsZero() && s.Loaded() && s.unsettled() {
 		s.resync.delay = firstResync
 		s.planResync(now)
 	}
 }
 
-// hasTimers reports whether time alone can change anything. An idle resource costs no more than this.
-func (s *State) hasTimers() bool {
+// HasTimers reports whether time alone can change anything. An idle resource costs no more than this.
+func (s *State) HasTimers() bool {
 	return len(s.increases) > 0 || s.anySlot(func(sl *slot) bool {
 		c := sl.counts
 		waiting := c.in[deleting] + c.departed + c.broken + sl.adopted.places + len(sl.placeholders)
@@ -168,4 +172,8 @@ func (s *State) anySlot(is func(*slot) bool) bool {
 // manages reports whether we may write for the slot.
 func (s *State) manages(sl *slot) bool { return sl.rules.Name != "" && !s.closed }
 
-func (s *State) loaded() bool { return !s.listedAt.isZero() }
+// Loaded reports whether the machines have been listed, without which a slot has no size.
+func (s *State) Loaded() bool { return !s.listedAt.isZero() }
+
+// DoubtsList reports whether the last list was empty, and is not believed yet.
+func (s *State) DoubtsList() bool { return !s.emptySince.IsZero() }

@@ -29,13 +29,29 @@ func (s *State) View(key string) View {
 	}
 }
 
+// Location is what a look-up finds of a machine.
+type Location struct {
+	Slot string
+	// Known means that it is, or lately was, in the resource, and Alive that it exists and is not being deleted.
+	// CA must leave alone one that is not Visible.
+	Known, Alive, Visible bool
+}
+
+// Locate finds a machine by its key.
+func (s *State) Locate(key string) Location {
+	if m := s.byKey[key]; m != nil {
+		return Location{Slot: m.Slot, Known: true, Alive: m.phase() > deleting, Visible: m.visible()}
+	}
+	return Location{}
+}
+
 // Instances lists the slot's machines that CA may see, and its placeholders.
 func (s *State) Instances(key string) []cloudprovider.Instance {
 	sl := s.slots[key]
 	instances := make([]cloudprovider.Instance, 0, sl.counts.members+sl.counts.deleting+len(sl.placeholders))
 	for _, m := range s.machines {
 		if m.slot == sl && m.visible() {
-			instances = append(instances, cloudprovider.Instance{Id: m.node.providerID, Status: m.status()})
+			instances = append(instances, cloudprovider.Instance{Id: m.node.ProviderID, Status: m.status()})
 		}
 	}
 	for _, p := range sl.placeholders {
@@ -107,7 +123,7 @@ func (s *State) Census(key string) Census {
 		Target: c.target, Running: c.in[running], Creating: c.in[creating], Deleting: c.in[deleting],
 		Evicted: c.in[evicted], Protected: c.in[protected], Failed: c.in[failed] + c.in[blocked] + len(sl.placeholders),
 		Requested: c.missing + c.queued + sl.adopted.places, Vacant: max(s.unfilled(sl)-sl.adopted.places, 0),
-		Billed: map[Offering]int{}, LastFailure: sl.lastFailure, ShownFailure: s.shownFailure(sl), MachinesRead: s.listedAt.time,
+		Billed: map[Offering]int{}, LastFailure: sl.lastFailure, ShownFailure: s.shownFailure(sl), MachinesRead: s.listedAt.Time,
 	}
 	for _, m := range s.machines {
 		if m.slot != sl || !m.listed() {

@@ -24,7 +24,7 @@ type countWrite struct {
 
 // follows reports whether the write was sent after the reading was taken.
 func (w *countWrite) follows(r Reading) bool {
-	return w != nil && (w.endedAt.isZero() || r.at.before(w.endedAt))
+	return w != nil && (w.endedAt.isZero() || r.At.before(w.endedAt))
 }
 
 // hiddenFrom reports whether a reading may show the resource as it was before the write.
@@ -32,7 +32,7 @@ func (w *countWrite) hiddenFrom(r Reading) bool {
 	if w == nil || w.follows(r) {
 		return w != nil
 	}
-	age := r.at.since(w.endedAt.time)
+	age := r.At.since(w.endedAt.Time)
 	unchanged := len(r.Capacity) > 0 && maps.Equal(r.Capacity, w.basis.Capacity)
 	switch {
 	case unchanged && maps.Equal(r.Capacity, w.growth.Counts):
@@ -49,41 +49,33 @@ func (w *countWrite) hiddenFrom(r Reading) bool {
 func (s *State) send(q *increase, w *countWrite, now Moment) {
 	sl := q.slot
 	if sl.scaleUp == nil {
-		sl.scaleUp = &scaleUp{requested: q.requested.time}
+		sl.scaleUp = &scaleUp{requested: q.requested.Time, firstSent: now.Time}
 	}
 	up, c := sl.scaleUp, sl.counts
 	up.wanted, up.reported, up.sending = c.undelivered-c.surplus+c.missing, 0, q
-	q.write, s.write, w.sentAt = w, w, now.time
+	q.write, s.write, s.writtenAt, w.sentAt = w, w, now.Stamp, now.Time
 	for key, count := range w.growth.Counts {
 		s.slots[key].adopted.places = 0
 		s.slots[key].adopted.notePeak(count, now)
 	}
 }
 
-// writeAnswered brings Azure's reply to a write of counts, or the lack of one.
-type writeAnswered struct {
-	increase *increase
-	cause    *armerr.Error
-}
-
-func (e writeAnswered) apply(s *State, now Moment) {
-	q, w := e.increase, e.increase.write
-	switch {
-	case e.cause == nil:
+func (s *State) writeAnswered(q *increase, cause *armerr.Error, now Moment) {
+	switch w := q.write; {
+	case cause == nil:
 		w.unanswered = nil
 		s.handOver(q, now)
 		q.slot.scaleUp.stage = scaleUpAccepted
-		s.operations++
 		s.emit(q.slot, Transition{Kind: IncreaseAccepted, Machines: w.growth.Add, Count: w.growth.Counts[q.slot.key]})
 		s.effects.Transitions = append(s.effects.Transitions, w.notes...)
-	case e.cause.Class == armerr.Unanswered && w.unanswered == nil:
-		w.unanswered = e.cause
-		s.increaseRetry.pause(e.cause.RetryAt, now)
-	case w.unanswered != nil && !e.cause.Class.OutOfResources():
-		s.increaseRetry.pause(e.cause.RetryAt, now) // This says nothing of the earlier try.
+	case cause.Class == armerr.Unanswered && w.unanswered == nil:
+		w.unanswered = cause
+		s.increaseRetry.pause(cause.RetryAt, now)
+	case w.unanswered != nil && !cause.Class.OutOfResources():
+		s.increaseRetry.pause(cause.RetryAt, now) // This says nothing of the earlier try.
 	default:
 		q.write, s.write, q.slot.scaleUp.sending = nil, nil, nil
-		s.setBack(q, e.cause, now)
+		s.setBack(q, cause, now)
 	}
 }
 
@@ -97,19 +89,16 @@ func (s *State) handOver(q *increase, now Moment) {
 		s.answer(q.call, nil, now)
 	}
 	s.increaseRetry = backoff{}
-	s.resync.soon(firstPoll, now)
+	s.resync.soon(firstList, now)
 }
 
-// increaseHindered says that a read for the first increase has failed.
-type increaseHindered struct{ cause *armerr.Error }
-
-func (e increaseHindered) apply(s *State, now Moment) {
+func (s *State) increaseHindered(cause *armerr.Error, now Moment) {
 	switch {
 	case len(s.increases) == 0:
 	case s.increases[0].write == nil:
-		s.setBack(s.increases[0], e.cause, now)
+		s.setBack(s.increases[0], cause, now)
 	case s.increases[0].mayResend(now):
-		s.increaseRetry.pause(e.cause.RetryAt, now)
+		s.increaseRetry.pause(cause.RetryAt, now)
 	default:
 		s.stopAsking(s.increases[0], now)
 	}
@@ -139,9 +128,9 @@ func (s *State) setBack(q *increase, cause *armerr.Error, now Moment) {
 		s.putOff(q, cause, now)
 	default:
 		if q.troubleSince.IsZero() {
-			q.troubleSince = now.time
+			q.troubleSince = now.Time
 		}
-		if giveUp := q.troubleSince.Add(troubleExpiry); now.time.After(giveUp) || cause.RetryAt.After(giveUp) {
+		if giveUp := q.troubleSince.Add(troubleExpiry); now.Time.After(giveUp) || cause.RetryAt.After(giveUp) {
 			s.refuse(q, q.delta, cause, now)
 		} else {
 			s.putOff(q, cause, now)
@@ -161,21 +150,6 @@ func (s *State) putOff(q *increase, obstacle *armerr.Error, now Moment) {
 	s.increaseRetry.pause(obstacle.RetryAt, now)
 }
 
-// An ending is how an operation of ours has ended, and whether a list of the machines has shown what it left.
-type ending struct {
-	cause  *armerr.Error
-	listed bool
-}
-
-func (s *State) operationEnded(e ending, now Moment) {
-	s.operations--
-	s.increaseRetry = backoff{} // It may have been waiting for this.
-	s.resync.next = time.Time{} // If anything is left to watch, settle starts again from the shortest delay.
-	if !e.listed {
-		s.resync.soon(firstResync, now)
-	}
-}
-
 type backoff struct {
 	until time.Time
 	delay time.Duration
@@ -184,9 +158,9 @@ type backoff struct {
 // pause delays the next try by a growing time, or until Azure's time if that is later.
 func (b *backoff) pause(retryAt time.Time, now Moment) {
 	b.delay = min(max(2*b.delay, minRetry), maxRetry)
-	if b.until = now.time.Add(b.delay); retryAt.After(b.until) {
+	if b.until = now.Time.Add(b.delay); retryAt.After(b.until) {
 		b.until = retryAt
 	}
 }
 
-func (b backoff) over(now Moment) bool { return !now.time.Before(b.until) }
+func (b backoff) over(now Moment) bool { return !now.Time.Before(b.until) }

@@ -1,43 +1,47 @@
-package scaling
+package fleet
 
-import "time"
+import (
+	"time"
+
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
+)
 
 // report logs a transition, and shows it to the group's Policy.
-func (r *Resource) report(t Transition) {
+func (r *Resource) report(t scaling.Transition) {
 	log, group := r.log, r.Slot(t.Slot).group.Load()
 	if group != nil {
 		log = r.fleet.log.WithValues("group", group.Id())
 		defer group.Observe(t)
 	}
 	switch t.Kind {
-	case TargetChanged:
+	case scaling.TargetChanged:
 		log.V(1).Info("Target size changed", "from", t.Count-t.Machines, "to", t.Count)
-	case IncreaseWaits:
+	case scaling.IncreaseWaits:
 		log.Info("An increase must wait", "delta", t.Machines, "cause", t.Cause.Error())
-	case IncreaseAccepted:
+	case scaling.IncreaseAccepted:
 		log.Info("Azure accepted an increase", "delta", t.Machines, "count", t.Count)
-	case IncreaseUnknown:
+	case scaling.IncreaseUnknown:
 		log.Info("The outcome of an increase is unknown; reading will settle it", "cause", t.Cause.Error())
-	case IncreaseSucceeded:
+	case scaling.IncreaseSucceeded:
 		log.V(2).Info("An increase has succeeded")
-	case IncreaseFailed:
+	case scaling.IncreaseFailed:
 		log.Error(t.Cause, "Could not create machines", "machines", t.Machines, "class", t.Cause.Class)
-	case VacanciesReclaimed:
+	case scaling.VacanciesReclaimed:
 		log.Info("Left places that are proven empty out of Azure's count", "places", t.Machines)
-	case VacanciesRefilled:
+	case scaling.VacanciesRefilled:
 		log.Info("Bought more machines than were asked for, since vacantCapacity is keep", "surplus", t.Machines)
-	case RoomMade:
+	case scaling.RoomMade:
 		log.Info("Bought more machines than were asked for, to leave room beside a stuck delete", "surplus", t.Machines)
-	case MachineArrived:
+	case scaling.MachineArrived:
 		log.V(2).Info("A machine is running", "machine", t.Names[0], "after", t.Took.Round(time.Second))
-	case DeleteWaits:
+	case scaling.DeleteWaits:
 		log.V(1).Info("A delete must wait", "cause", t.Cause.Error())
-	case DeleteAccepted:
+	case scaling.DeleteAccepted:
 		log.Info("Azure accepted a delete", "machines", t.Names)
-	case DeleteUnknown:
+	case scaling.DeleteUnknown:
 		log.Info("The outcome of a delete is unknown; reading will settle it", "machines", t.Names, "cause", t.Cause.Error())
-	case DeleteFailed: // Each of its machines is undone.
-	case DeleteUndone:
+	case scaling.DeleteFailed: // Each of its machines is undone.
+	case scaling.DeleteUndone:
 		log.Error(t.Cause, "Keeping a machine that was to be deleted", "machine", t.Names[0])
 	}
 }

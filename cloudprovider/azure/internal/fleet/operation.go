@@ -1,22 +1,33 @@
-package scaling
+package fleet
 
 import (
 	"context"
 	"time"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/tasks"
 )
 
-// follow polls an operation in the background, if there is one, and applies the event of its end.
-func (r *Resource) follow(operation Operation, ended func(ending) Event) {
-	if operation == nil {
-		return
-	}
+const (
+	// Operations are polled after firstPoll, doubling to maxPoll. Azure sustains one poll in 4 s, and a failure
+	// must reach CA within 10 s.
+	firstPoll = 2 * time.Second
+	maxPoll   = 8 * time.Second
+	// operationTimeout is when we stop polling an operation and go by reads alone.
+	operationTimeout = 30 * time.Minute
+	// pollTrouble is how long polls may fail before we do so early. Meanwhile a pool takes no other write.
+	pollTrouble = time.Minute
+	// finalReadWait keeps a slow list of machines from holding up the report of a failure.
+	finalReadWait = 1500 * time.Millisecond
+)
+
+// follow polls an operation in the background, and applies the event of its end.
+func (r *Resource) follow(action scaling.Action, operation Operation) {
 	r.fleet.Go(func(ctx context.Context) {
 		cause := armerr.Of(tasks.Contain(ctx, func() error { return pollToEnd(ctx, operation) }))
 		if ctx.Err() == nil {
-			r.apply(ended(ending{cause, r.listAfterOperation(ctx)}))
+			r.apply(scaling.OperationEnded{Action: action, Cause: cause, Listed: r.listAfterOperation(ctx)})
 		}
 	})
 }

@@ -1,4 +1,4 @@
-package scaling
+package fleet
 
 import (
 	"cmp"
@@ -12,12 +12,22 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armid"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
+)
+
+const (
+	// patience is how long a write waits for Azure to accept it before it counts as queued. CA's calls time out
+	// after 5 s by default, and CA takes a timeout for a failure even if the write goes through.
+	patience = 3 * time.Second
+	// verdictPatience is how long an atomic increase waits for its operation, in CA's main loop.
+	verdictPatience = 30 * time.Second
 )
 
 // Slot is how a node group reaches its part of a Resource.
 type Slot struct {
 	resource *Resource
 	key      string
+	rules    scaling.Rules
 	// group is nil while the slot is no node group.
 	group atomic.Pointer[managedGroup]
 }
@@ -30,37 +40,38 @@ type managedGroup struct {
 // Policy decides what a group may ask Azure for, and hears how it went. It is called without the resource's lock.
 type Policy interface {
 	// Admit says how many of the machines are worth asking for.
-	Admit(ctx context.Context, machines int) Admission
-	Observe(t Transition)
+	Admit(ctx context.Context, machines int) scaling.Admission
+	Observe(t scaling.Transition)
 }
 
 // Manage makes the slot a node group, or changes its rules.
-func (s *Slot) Manage(group cloudprovider.NodeGroup, policy Policy, rules Rules) {
+func (s *Slot) Manage(group cloudprovider.NodeGroup, policy Policy, rules scaling.Rules) {
 	s.setRules(&managedGroup{group, policy}, rules)
 }
 
 // Release ends the slot's node group.
-func (s *Slot) Release() { s.setRules(nil, Rules{}) }
+func (s *Slot) Release() { s.setRules(nil, scaling.Rules{}) }
 
-func (s *Slot) setRules(group *managedGroup, rules Rules) {
+func (s *Slot) setRules(group *managedGroup, rules scaling.Rules) {
 	s.resource.update(func(tx *transaction) {
 		s.group.Store(group)
-		if tx.slots[s.key].rules != rules {
-			tx.apply(rulesSet{s.key, rules})
+		if s.rules != rules {
+			s.rules = rules
+			tx.apply(scaling.RulesSet{Slot: s.key, Rules: rules})
 		}
 	})
 }
 
 // View is the group's size and bounds.
-func (s *Slot) View() View { return read(s, (*State).View) }
+func (s *Slot) View() scaling.View { return read(s, (*scaling.State).View) }
 
 // Instances lists the machines that CA may see, and the placeholders.
-func (s *Slot) Instances() []cloudprovider.Instance { return read(s, (*State).Instances) }
+func (s *Slot) Instances() []cloudprovider.Instance { return read(s, (*scaling.State).Instances) }
 
 // Census counts the group's machines by state.
-func (s *Slot) Census() Census { return read(s, (*State).Census) }
+func (s *Slot) Census() scaling.Census { return read(s, (*scaling.State).Census) }
 
-func read[T any](s *Slot, view func(*State, string) T) T {
+func read[T any](s *Slot, view func(*scaling.State, string) T) T {
 	s.resource.mu.Lock()
 	defer s.resource.mu.Unlock()
 	return view(s.resource.state, s.key)
@@ -69,51 +80,53 @@ func read[T any](s *Slot, view func(*State, string) T) T {
 // Increase asks for delta more machines, and returns when Azure has accepted that or it is queued.
 // Machines that there is no room for become placeholders.
 func (s *Slot) Increase(ctx context.Context, delta int) error {
-	return s.increase(ctx, increaseRequested{slot: s.key, delta: delta}, answerBy(ctx, patience))
+	return s.increase(ctx, scaling.IncreaseRequested{Slot: s.key, Delta: delta}, answerBy(ctx, patience))
 }
 
 // IncreaseAtomically asks for all of delta or nothing, and also waits a while for the operation's end.
 func (s *Slot) IncreaseAtomically(ctx context.Context, delta int) error {
-	return s.increase(ctx, increaseRequested{slot: s.key, delta: delta, atomic: true}, answerBy(ctx, verdictPatience))
+	return s.increase(ctx, scaling.IncreaseRequested{Slot: s.key, Delta: delta, Atomic: true}, answerBy(ctx, verdictPatience))
 }
 
-func (s *Slot) increase(ctx context.Context, request increaseRequested, by time.Time) (err error) {
+func (s *Slot) increase(ctx context.Context, request scaling.IncreaseRequested, by time.Time) (err error) {
 	r := s.resource
 	var group *managedGroup
-	r.update(func(tx *transaction) { group, err = s.group.Load(), tx.CheckIncrease(s.key, request.delta, tx.now) })
+	r.update(func(tx *transaction) { group, err = s.group.Load(), tx.CheckIncrease(s.key, request.Delta, tx.now) })
 	if err != nil {
 		return err
 	}
 	admitting, cancel := context.WithDeadline(ctx, by)
 	defer cancel()
-	request.admission, request.call = group.Admit(admitting, request.delta), &call{done: make(chan struct{})}
+	request.Admission, request.Call = group.Admit(admitting, request.Delta), &scaling.Call{Done: make(chan struct{})}
 	if err := ctx.Err(); err != nil {
-		request.admission.Release()
+		request.Admission.Release()
 		return err
 	}
 	r.apply(request)
-	return r.await(ctx, request.call, by)
+	return r.await(ctx, request.Call, by)
 }
 
 // Decrease gives up on as many of the machines that do not exist as it can, up to count. It writes nothing.
-func (s *Slot) Decrease(count int) { s.resource.apply(targetDecreased{s.key, count}) }
+func (s *Slot) Decrease(count int) {
+	s.resource.apply(scaling.TargetDecreased{Slot: s.key, Count: count})
+}
 
 // Delete removes machines by name, and returns when Azure has accepted that or it is queued.
 // With force it ignores the minimum size.
-func (s *Slot) Delete(ctx context.Context, victims []Victim, force bool) error {
+func (s *Slot) Delete(ctx context.Context, victims []scaling.Victim, force bool) error {
 	r, by := s.resource, answerBy(ctx, patience)
-	request := deleteRequested{
-		slot: s.key, victims: victims, force: force, call: &call{done: make(chan struct{})},
-		couldOwn: func(vm armid.VM) bool { return r.fleet.index.find(vm.Key()) == nil && r.backend.CouldOwn(vm) },
-		err:      errors.Join(r.readUnknown(ctx, victims, by), ctx.Err()),
+	request := scaling.DeleteRequested{
+		Slot: s.key, Victims: victims, Force: force, Call: &scaling.Call{Done: make(chan struct{})},
+		CouldOwn: func(vm armid.VM) bool { return r.fleet.index.find(vm.Key()) == nil && r.backend.CouldOwn(vm) },
+		Err:      errors.Join(r.readUnknown(ctx, victims, by), ctx.Err()),
 	}
 	r.apply(request)
-	return errors.Join(r.await(ctx, request.call, by), request.call.spared)
+	return errors.Join(r.await(ctx, request.Call, by), request.Call.Spared)
 }
 
 // readUnknown lists the machines again if a victim is one that we have never seen.
-func (r *Resource) readUnknown(ctx context.Context, victims []Victim, by time.Time) error {
-	if !slices.ContainsFunc(victims, func(v Victim) bool {
+func (r *Resource) readUnknown(ctx context.Context, victims []scaling.Victim, by time.Time) error {
+	if !slices.ContainsFunc(victims, func(v scaling.Victim) bool {
 		vm, ok := armid.FromProviderID(v.ProviderID)
 		return ok && r.fleet.index.find(vm.Key()) == nil
 	}) {
@@ -136,21 +149,19 @@ func answerBy(ctx context.Context, wait time.Duration) time.Time {
 }
 
 // await waits for the call's answer. If there is none in time, the write stays queued and counts as accepted.
-func (r *Resource) await(ctx context.Context, c *call, by time.Time) (err error) {
+func (r *Resource) await(ctx context.Context, c *scaling.Call, by time.Time) (err error) {
 	timer := time.NewTimer(time.Until(by))
 	defer timer.Stop()
 	select {
-	case <-c.done:
+	case <-c.Done:
 	case <-timer.C:
 	case <-ctx.Done():
 	case <-r.fleet.Done():
+		err = r.fleet.Err()
 	}
 	r.update(func(tx *transaction) {
-		if err = ctx.Err(); c.waiting() {
-			err = cmp.Or(err, r.fleet.Err())
-		}
-		tx.apply(callReturned{c, err})
-		err = c.err
+		tx.apply(scaling.CallReturned{Call: c, Err: cmp.Or(ctx.Err(), err)})
+		err = c.Err
 	})
 	return err
 }

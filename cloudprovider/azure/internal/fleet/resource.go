@@ -1,4 +1,4 @@
-package scaling
+package fleet
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 )
 
 // Resource is the State and the writer of one scale set, agent pool or availability set.
@@ -22,7 +23,7 @@ type Resource struct {
 
 	// mu is never held across a call to Azure, a Policy or the log.
 	mu      sync.Mutex
-	state   *State
+	state   *scaling.State
 	slots   map[string]*Slot
 	writing bool
 }
@@ -31,7 +32,7 @@ type Resource struct {
 func (f *Fleet) NewResource(name string, backend Backend) *Resource {
 	return &Resource{
 		fleet: f, backend: backend, log: f.log.WithValues("resource", name), wake: make(chan struct{}, 1),
-		state: newState(backend.Overlaps(), strings.ToLower(rand.Text()[:10])), slots: map[string]*Slot{},
+		state: scaling.NewState(backend.Overlaps(), strings.ToLower(rand.Text()[:10])), slots: map[string]*Slot{},
 	}
 }
 
@@ -41,24 +42,24 @@ func (r *Resource) Slot(key string) *Slot {
 	defer r.mu.Unlock()
 	if r.slots[key] == nil {
 		r.slots[key] = &Slot{resource: r, key: key}
-		r.state.Apply(rulesSet{slot: key}, r.fleet.now())
+		r.state.Apply(scaling.RulesSet{Slot: key}, r.fleet.now())
 	}
 	return r.slots[key]
 }
 
 // Close ends a resource that is gone or no longer ours. Nothing more is written to it.
-func (r *Resource) Close() { r.apply(resourceClosed{}) }
+func (r *Resource) Close() { r.apply(scaling.ResourceClosed{}) }
 
 // Missed says that a Node has named a machine of this resource that we have not listed.
-func (r *Resource) Missed() { r.apply(strayNoticed{}) }
+func (r *Resource) Missed() { r.apply(scaling.StrayNoticed{}) }
 
 // Tick lets time pass, and says what should be read now.
-func (r *Resource) Tick() (need Need) {
+func (r *Resource) Tick() (need scaling.Need) {
 	r.update(func(tx *transaction) {
-		if tx.hasTimers() {
-			tx.apply(tick{})
+		if tx.HasTimers() {
+			tx.apply(scaling.Tick{})
 		}
-		need = tx.Need(tx.now.time)
+		need = tx.Need(tx.now.Time)
 	})
 	return need
 }
@@ -69,19 +70,19 @@ func (r *Resource) ReadCounts(ctx context.Context) error {
 	return err
 }
 
-func (r *Resource) readCounts(ctx context.Context) (Reading, GrowFunc, error) {
+func (r *Resource) readCounts(ctx context.Context) (scaling.Reading, GrowFunc, error) {
 	at := Now()
 	reading, grow, err := r.backend.ReadCounts(ctx)
-	if reading.at = at; err == nil {
-		r.apply(countsRead{reading})
+	if reading.At = at; err == nil {
+		r.apply(scaling.CountsRead{Reading: reading})
 	}
 	return reading, grow, err
 }
 
 // ObserveCounts takes in a reading that started at the given time.
-func (r *Resource) ObserveCounts(at Stamp, reading Reading) {
-	reading.at = at
-	r.apply(countsRead{reading})
+func (r *Resource) ObserveCounts(at scaling.Stamp, reading scaling.Reading) {
+	reading.At = at
+	r.apply(scaling.CountsRead{Reading: reading})
 }
 
 var errEmptyList = armerr.New(armerr.Unanswered, "EmptyList", "Azure lists none of the machines, although its count has not dropped")
@@ -98,10 +99,10 @@ func (r *Resource) ReadMachines(ctx context.Context) error {
 
 // ObserveMachines takes in a list of all the resource's machines that started at the given time.
 // It reports false if the list is not to be believed yet.
-func (r *Resource) ObserveMachines(at Stamp, machines []Machine) (believed bool) {
+func (r *Resource) ObserveMachines(at scaling.Stamp, machines []scaling.Machine) (believed bool) {
 	r.update(func(tx *transaction) {
-		tx.apply(machinesListed{at, machines})
-		believed = !tx.listedAt.before(at) || tx.closed
+		tx.apply(scaling.MachinesListed{At: at, Machines: machines})
+		believed = !tx.DoubtsList()
 	})
 	return believed
 }
@@ -110,7 +111,7 @@ func (r *Resource) ObserveMachines(at Stamp, machines []Machine) (believed bool)
 func (r *Resource) Loaded() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.state.loaded()
+	return r.state.Loaded()
 }
 
 // ReadAt is when the latest good read of the resource started. A reading vouches for a list of the machines only until
@@ -118,21 +119,21 @@ func (r *Resource) Loaded() bool {
 func (r *Resource) ReadAt(listPeriod time.Duration) time.Time {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	listed := r.state.listedAt.time
-	return listed.Add(min(max(r.state.reading.at.since(listed), 0), listPeriod))
+	last := r.state.Need(time.Time{})
+	return last.MachinesRead.Add(min(max(last.CountsRead.Sub(last.MachinesRead), 0), listPeriod))
 }
 
 // A transaction is one hold of the resource's lock, at one moment.
 type transaction struct {
-	*State
+	*scaling.State
 	resource *Resource
-	now      Moment
-	effects  []Effects
+	now      scaling.Moment
+	effects  []scaling.Effects
 	// byWriter keeps the writer from waking itself.
 	byWriter bool
 }
 
-func (r *Resource) apply(event Event) { r.update(func(tx *transaction) { tx.apply(event) }) }
+func (r *Resource) apply(event scaling.Event) { r.update(func(tx *transaction) { tx.apply(event) }) }
 
 // update runs work under the lock, and then passes on the effects of the events that it has applied.
 func (r *Resource) update(work func(*transaction)) {
@@ -147,15 +148,15 @@ func (r *Resource) update(work func(*transaction)) {
 	}
 }
 
-func (tx *transaction) apply(event Event) {
+func (tx *transaction) apply(event scaling.Event) {
 	effects, index := tx.Apply(event, tx.now), &tx.resource.fleet.index
 	tx.effects = append(tx.effects, effects)
-	for _, key := range effects.added { // Under the lock, so that CA never hears of a machine without its Node.
+	for _, key := range effects.Added { // Under the lock, so that CA never hears of a machine without its Node.
 		if node, ok := index.add(key, tx.resource); ok {
-			tx.apply(nodeSeen{key, node})
+			tx.apply(scaling.NodeSeen{Key: key, Node: node})
 		}
 	}
-	for _, key := range effects.forgotten {
+	for _, key := range effects.Forgotten {
 		index.remove(key, tx.resource)
 	}
 }
@@ -164,16 +165,16 @@ func (tx *transaction) apply(event Event) {
 func (tx *transaction) passOn() {
 	defer func() {
 		for _, effects := range tx.effects {
-			for _, c := range effects.answered {
-				close(c.done)
+			for _, c := range effects.Answered {
+				close(c.Done)
 			}
 		}
 	}()
 	for _, effects := range tx.effects {
-		for _, admission := range effects.released {
+		for _, admission := range effects.Released {
 			admission.Release()
 		}
-		for _, admission := range effects.spent {
+		for _, admission := range effects.Spent {
 			admission.Spent()
 		}
 		for _, t := range effects.Transitions {

@@ -1,0 +1,68 @@
+// Package fleet carries out what package scaling decides, and is the only code that writes to Azure.
+//
+// A [Resource] puts a lock around one scaling.State, applies CA's calls and Azure's replies to it as events, and has one
+// writer that takes its plans to a [Backend]. A [Fleet] is what all resources share.
+package fleet
+
+import (
+	"context"
+
+	"k8s.io/klog/v2"
+
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armid"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/tasks"
+)
+
+// Fleet is what all resources share: their goroutines, CA's heartbeat, and the index of their machines.
+type Fleet struct {
+	*tasks.Group
+	Heartbeat
+
+	index index
+	log   klog.Logger
+}
+
+// NewFleet returns a Fleet whose work logs to ctx and ends with it, or with Close.
+func NewFleet(ctx context.Context) *Fleet {
+	return &Fleet{
+		Group: tasks.NewGroup(ctx), log: klog.FromContext(ctx),
+		index: index{owners: map[string]*Resource{}, strays: map[string]stray{}},
+	}
+}
+
+// Location is the answer to a look-up.
+type Location struct {
+	// Known means that the machine is, or lately was, in one of our resources.
+	Known bool
+	// Alive means that it exists and is not being deleted.
+	Alive bool
+	// Group is nil for a machine that CA must leave alone: one that is gone, evicted, protected or in no group.
+	Group cloudprovider.NodeGroup
+	// FirstMiss means that a Node has named this unknown machine for the first time, so a list may be out of date.
+	FirstMiss bool
+}
+
+// Locate finds a machine. If a real Node asks, nodeProviderID is its provider ID.
+func (f *Fleet) Locate(vm armid.VM, nodeProviderID string) (location Location) {
+	key := vm.Key()
+	r := f.index.find(key)
+	if r == nil && nodeProviderID != "" {
+		r, location.FirstMiss = f.index.noteStray(key, vm, nodeProviderID, f.now())
+	}
+	if r == nil {
+		return location
+	}
+	r.update(func(tx *transaction) {
+		if nodeProviderID != "" {
+			tx.apply(scaling.NodeSeen{Key: key, Node: sightingOf(nodeProviderID, tx.now)})
+		}
+		found := tx.Locate(key)
+		location.Known, location.Alive = found.Known, found.Alive
+		if slot := r.slots[found.Slot]; slot != nil && found.Visible && slot.group.Load() != nil {
+			location.Group = slot.group.Load().NodeGroup
+		}
+	})
+	return location
+}

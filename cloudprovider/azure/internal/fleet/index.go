@@ -1,0 +1,90 @@
+package fleet
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armid"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
+)
+
+// maxStrays bounds the Nodes that are remembered without a machine: twice the largest supported cluster.
+const maxStrays = 10000
+
+// index finds the resource of any machine by its key. Its lock is taken after a resource's, never before.
+type index struct {
+	mu     sync.RWMutex
+	owners map[string]*Resource
+	strays map[string]stray
+	swept  time.Time
+}
+
+// A stray is a Node whose machine we have not listed. Most are in no group; some have joined faster than we list.
+type stray struct {
+	scaling.Sighting
+	vm    armid.VM
+	since time.Time
+}
+
+func (x *index) find(key string) *Resource {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return x.owners[key]
+}
+
+// noteStray remembers a Node without a machine, unless the machine has just been added.
+func (x *index) noteStray(key string, vm armid.VM, providerID string, now scaling.Moment) (owner *Resource, first bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if r := x.owners[key]; r != nil {
+		return r, false
+	}
+	if now.Time.Sub(x.swept) > scaling.NodeMemory {
+		x.swept = now.Time
+		maps.DeleteFunc(x.strays, func(_ string, s stray) bool { return now.Time.Sub(s.At) > scaling.NodeMemory })
+	}
+	earlier, known := x.strays[key]
+	if !known && len(x.strays) >= maxStrays {
+		return nil, false
+	}
+	if !known {
+		earlier.since = now.Time
+	}
+	x.strays[key] = stray{sightingOf(providerID, now), vm, earlier.since}
+	return nil, !known
+}
+
+// stray names a Node that may have a machine which a list still hides. Past MaxLag it has merely outlived its machine.
+func (x *index) stray(couldOwn func(armid.VM) bool, now scaling.Moment) string {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	for _, s := range x.strays {
+		if s.Current(now) && now.Time.Sub(s.since) <= scaling.MaxLag && couldOwn(s.vm) {
+			return s.ProviderID
+		}
+	}
+	return ""
+}
+
+// add makes r the owner of a key, and returns what was seen of its Node before that.
+func (x *index) add(key string, r *Resource) (scaling.Sighting, bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.owners[key] = r
+	s, ok := x.strays[key]
+	delete(x.strays, key)
+	return s.Sighting, ok
+}
+
+func (x *index) remove(key string, r *Resource) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.owners[key] == r {
+		delete(x.owners, key)
+	}
+}
+
+func sightingOf(providerID string, now scaling.Moment) scaling.Sighting {
+	return scaling.Sighting{ProviderID: providerID, At: now.Time, Loop: now.Loop}
+}

@@ -1,0 +1,144 @@
+package fleet
+
+import (
+	"context"
+	"time"
+
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/tasks"
+)
+
+const (
+	// callTimeout bounds one step of the writer: its reads, with their retries, and the write.
+	callTimeout = 2 * time.Minute
+	// idleWait is exact enough, since pauses and expiries are whole seconds.
+	idleWait = time.Second
+)
+
+// wakeWriter starts the resource's one writing goroutine if there is work for it. It needs the lock.
+func (r *Resource) wakeWriter() {
+	switch {
+	case !r.state.HasWrites():
+	case !r.writing:
+		r.writing = r.fleet.Go(r.write)
+	default:
+		select {
+		case r.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (r *Resource) write(ctx context.Context) {
+	for more := true; more && ctx.Err() == nil; {
+		if err := tasks.Contain(ctx, func() error { more = r.step(ctx); return nil }); err != nil {
+			_ = tasks.Contain(ctx, func() error { // Contain has logged it, and the next step may do better.
+				r.apply(scaling.WriterCrashed{Cause: armerr.New(armerr.Other, "InternalError", err.Error())})
+				return nil
+			})
+			pause(ctx, idleWait, nil)
+		}
+	}
+}
+
+// step makes one try at a write, and reports whether the writer is still needed.
+func (r *Resource) step(ctx context.Context) bool {
+	var next scaling.Action
+	r.update(func(tx *transaction) {
+		tx.apply(scaling.Tick{})
+		next = tx.Next(tx.now)
+		tx.apply(next)
+		r.writing, tx.byWriter = next.Kind != scaling.Stop, true
+		select { // Whatever woke us is in the state by now.
+		case <-r.wake:
+		default:
+		}
+	})
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	switch next.Kind {
+	case scaling.TryIncrease:
+		r.tryIncrease(ctx)
+	case scaling.TryDelete:
+		r.tryDelete(ctx)
+	case scaling.Idle:
+		pause(ctx, idleWait, r.wake)
+	default:
+	}
+	return next.Kind != scaling.Stop
+}
+
+// tryIncrease reads what the plan asks for, and then makes at most one conditional write.
+func (r *Resource) tryIncrease(ctx context.Context) {
+	reading, grow, err := r.readCounts(ctx)
+	evidence := scaling.Evidence{Reading: reading}
+	for err == nil {
+		var action scaling.Action
+		r.update(func(tx *transaction) {
+			tx.apply(scaling.Tick{})
+			evidence.Stray = r.fleet.index.stray(r.backend.CouldOwn, tx.now)
+			action = tx.PlanIncrease(evidence, tx.now)
+			tx.apply(action)
+		})
+		switch action.Kind {
+		case scaling.ListMachines:
+			err = r.ReadMachines(ctx)
+		case scaling.ReadSummary:
+			evidence.Summary, err = r.readSummary(ctx)
+		case scaling.SetCount:
+			r.send(ctx, action, func() (Operation, error) { return grow(ctx, action.Growth) })
+			return
+		default:
+			return
+		}
+	}
+	r.apply(scaling.Hindered{Try: scaling.TryIncrease, Cause: armerr.Of(err)})
+}
+
+func (r *Resource) readSummary(ctx context.Context) (*scaling.Summary, error) {
+	backend, ok := r.backend.(Summarizer)
+	if !ok {
+		return nil, armerr.New(armerr.Other, "NoSummary", "Azure has no second count of this resource's machines")
+	}
+	summary, err := backend.ReadSummary(ctx)
+	return &summary, err
+}
+
+// tryDelete reads the resource and its machines afresh, and then makes one request for all deletes that are queued.
+func (r *Resource) tryDelete(ctx context.Context) {
+	reading, _, err := r.readCounts(ctx)
+	if err == nil && reading.Busy && !r.backend.Overlaps() {
+		err = scaling.ErrBusy
+	}
+	if err == nil {
+		err = r.ReadMachines(ctx)
+	}
+	if err != nil {
+		r.apply(scaling.Hindered{Try: scaling.TryDelete, Cause: armerr.Of(err)})
+		return
+	}
+	var action scaling.Action
+	r.update(func(tx *transaction) {
+		tx.apply(scaling.DeletesReread{Reading: reading})
+		action = tx.PlanDelete()
+		tx.apply(action)
+	})
+	recheck := func() (err error) {
+		r.update(func(tx *transaction) { err = tx.Recheck(action, tx.now) })
+		return err
+	}
+	if action.Kind == scaling.Delete {
+		r.send(ctx, action, func() (Operation, error) { return r.backend.Delete(ctx, action.Machines, recheck) })
+	}
+}
+
+// send makes a write, and follows its operation. After a panic it may have taken effect, as after a lost reply.
+func (r *Resource) send(ctx context.Context, action scaling.Action, write func() (Operation, error)) {
+	var operation Operation
+	cause := armerr.Of(tasks.Contain(ctx, func() (err error) { operation, err = write(); return err }))
+	if cause == nil {
+		defer r.follow(action, operation)
+	}
+	r.apply(scaling.Answered{Action: action, Cause: cause})
+}

@@ -1,0 +1,131 @@
+package scaling
+
+import (
+	"slices"
+	"time"
+
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
+)
+
+func (a Action) apply(s *State, now Moment) {
+	switch q := a.increase; a.Kind {
+	case Stop:
+		s.increaseRetry, s.deleteRetry = backoff{}, backoff{}
+	case Idle:
+		s.answerQueued(now)
+	case Wait:
+		since := q.behindDeletes
+		s.setBack(q, a.Reason, now)
+		if a.BehindDeletes {
+			q.behindDeletes = firstSet(since, now.Time)
+		}
+	case Refuse:
+		s.refuse(q, a.Refused, a.Reason, now)
+	case SetCount:
+		if q.write == nil {
+			s.send(q, a.write, now)
+		}
+	case StopAsking:
+		s.stopAsking(q, now)
+	case Delete:
+		for _, m := range a.batch {
+			m.intent.stage = deleteSent
+		}
+	default:
+	}
+}
+
+// answerQueued tells the callers that their writes are queued, rather than have them wait for nothing.
+func (s *State) answerQueued(now Moment) {
+	for _, q := range s.increases {
+		if !q.atomic {
+			s.answer(q.call, nil, now)
+		}
+	}
+	for _, m := range s.machines {
+		if m.intent != nil {
+			s.answer(m.intent.call, nil, now)
+		}
+	}
+}
+
+// Hindered says that a read for TryIncrease or TryDelete has failed, so that nothing was sent.
+type Hindered struct {
+	Try   ActionKind
+	Cause *armerr.Error
+}
+
+func (e Hindered) apply(s *State, now Moment) {
+	if e.Try == TryIncrease {
+		s.increaseHindered(e.Cause, now)
+		return
+	}
+	cause := *e.Cause
+	if cause.Class == armerr.Unanswered { // It would pass for a delete that may have taken effect.
+		cause.Class = armerr.Busy
+	}
+	s.deleteAnswered(s.queuedDeletes(), &cause, now)
+}
+
+// Answered brings Azure's reply to SetCount or Delete, or the lack of one.
+type Answered struct {
+	Action Action
+	Cause  *armerr.Error
+}
+
+func (e Answered) apply(s *State, now Moment) {
+	s.operations += oneIf(e.Cause == nil)
+	if e.Action.Kind == SetCount {
+		s.writeAnswered(e.Action.increase, e.Cause, now)
+	} else {
+		s.deleteAnswered(e.Action.batch, e.Cause, now)
+	}
+}
+
+// OperationEnded brings the end of the operation that SetCount or Delete started.
+type OperationEnded struct {
+	Action Action
+	Cause  *armerr.Error
+	// Listed says that a list of the machines has shown what it left.
+	Listed bool
+}
+
+func (e OperationEnded) apply(s *State, now Moment) {
+	s.operations--
+	s.increaseRetry = backoff{} // It may have been waiting for this.
+	s.resync.next = time.Time{} // If anything is left to watch, settle starts again from the shortest delay.
+	if !e.Listed {
+		s.resync.soon(firstResync, now)
+	}
+	if e.Action.Kind == SetCount {
+		s.increaseEnded(e.Action.write, e.Cause, now)
+	} else {
+		s.deleteEnded(e.Action.batch, e.Cause, now)
+	}
+}
+
+// WriterCrashed fails all that is queued after a panic, so that CA hears of it and a retry starts clean.
+type WriterCrashed struct{ Cause *armerr.Error }
+
+func (e WriterCrashed) apply(s *State, now Moment) {
+	for _, q := range slices.Clone(s.increases) {
+		if q.write != nil {
+			q.write.unanswered = e.Cause
+			s.stopAsking(q, now)
+		} else {
+			s.refuse(q, q.delta, e.Cause, now)
+		}
+	}
+	for _, m := range s.machines {
+		if m.member() && m.intent != nil {
+			s.undoDelete(m, e.Cause, now)
+		}
+	}
+}
+
+func firstSet(t, otherwise time.Time) time.Time {
+	if t.IsZero() {
+		return otherwise
+	}
+	return t
+}
