@@ -18,6 +18,7 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armval"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/fleet"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/throttle"
 )
 
 // ScaleSet is the node group of a virtual machine scale set, Uniform or Flexible.
@@ -142,6 +143,7 @@ func (b *scaleSetBackend) readFlexible(ctx context.Context, set *scaleSetInfo) (
 // ReadSummary counts the members by another API than the one that lists them. A Flexible set has no instance view.
 func (b *scaleSetBackend) ReadSummary(ctx context.Context) (summary scaling.Summary, _ error) {
 	set := b.info.Load()
+	ctx = throttle.Patient(ctx) // It shares a budget with the list before it, which would take each new token.
 	if set.flexible {
 		members, err := b.readMembers(ctx, set, nil)
 		return scaling.Summary{Machines: len(members)}, explainSummary(err)

@@ -74,13 +74,14 @@ func (w *world) loop() {
 		w.firstLoop = time.Now()
 	}
 	limit := time.Duration(0)
-	if !w.hadInventory {
+	mayLackInventory := !w.hadInventory || time.Since(w.lastOutage) < time.Minute
+	if mayLackInventory {
 		limit = inventoryLimit
 	}
 	err := w.timed("Refresh", limit, func() error { return w.manager.Refresh(w.ctx) })
 	w.lastLoop = time.Now()
 	if err != nil {
-		if w.hadInventory && time.Since(w.lastOutage) > time.Minute || !errors.Is(err, cloudprovider.ErrNotReady) {
+		if !mayLackInventory || !errors.Is(err, cloudprovider.ErrNotReady) {
 			w.violate("Refresh failed: %v", err)
 		}
 		if !w.hadInventory {

@@ -37,7 +37,8 @@ type fault struct {
 	// end says how often the fault has fired. It is nil once the fault has ended.
 	end            func() int
 	stale, latency time.Duration
-	refuses        bool
+	// blinds means that it refuses reads for long enough to age the inventory.
+	blinds bool
 }
 
 func (w *world) hold(f fault, injection *azuresim.Injection) bool {
@@ -54,7 +55,7 @@ func (w *world) holdUntil(f fault) bool {
 		duration = pick(w.rng, 3*time.Minute, 5*time.Minute, longFault)
 	}
 	w.note("  for %s", duration)
-	f.until = time.Now().Add(duration)
+	f.until, f.blinds = time.Now().Add(duration), f.blinds && duration > time.Minute
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.faults = append(w.faults, f)
@@ -95,7 +96,7 @@ func request(f azuresim.Fault, targets ...azuresim.Call) func(*world, string, *g
 		f := f
 		f.Calls = pick(w.rng, targets...)
 		w.note("  on %v", f.Calls)
-		return w.hold(fault{name: name, calls: f.Calls, stale: f.Stale, latency: f.Latency, refuses: f.Status != 0}, w.sim.Inject(f))
+		return w.hold(fault{name: name, calls: f.Calls, stale: f.Stale, latency: f.Latency, blinds: f.Status != 0 && f.Calls&azuresim.Reads != 0}, w.sim.Inject(f))
 	}
 }
 

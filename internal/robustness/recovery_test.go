@@ -39,6 +39,7 @@ func (w *world) await(limit, steady time.Duration, complain func() string) bool 
 		w.pass(scanInterval)
 		for _, g := range w.groups {
 			removeFailed(w, "", g)
+			w.removeWithoutDraining(g, cloudprovider.FakeNodeUnregistered, w.neverRegistered)
 		}
 		complaint := complain()
 		if complaint != "" && time.Since(start) > limit {
@@ -49,6 +50,13 @@ func (w *world) await(limit, steady time.Duration, complain func() string) bool 
 		}
 	}
 	return !w.broken()
+}
+
+// neverRegistered picks the failed VMs that pass for running, which CA deletes in the end.
+func (w *world) neverRegistered(instance cloudprovider.Instance) bool {
+	m, _ := w.sim.Machine(instance.Id)
+	return instance.Status.State == cloudprovider.InstanceRunning && m.ProvisioningState == azuresim.Failed && !m.EverRan &&
+		w.nodes[strings.ToLower(instance.Id)] == nil && time.Since(m.Created) > 2*time.Minute
 }
 
 // growByOne asks again while the provider still remembers a shortage, as CA would. A full group shrinks first.
@@ -67,7 +75,13 @@ func (w *world) growByOne(g *group) {
 		}
 	}
 	before, _ := w.view(handle)
-	made := len(w.sim.Changes(0))
+	seen := len(w.sim.Changes(0))
+	uncounted := 0 // Failed VMs that CA cannot delete, and that Azure keeps outside its counts.
+	for _, m := range w.sim.Machines(g.resource) {
+		if !m.InCapacity && m.ProvisioningState == azuresim.Failed {
+			uncounted++
+		}
+	}
 	w.await(recoveryLimit, scanInterval, func() string {
 		if target, _ := w.view(handle); target == before && target < handle.MaxSize() {
 			w.account(g, func(l *ledger) { l.ask(1) })
@@ -76,10 +90,9 @@ func (w *world) growByOne(g *group) {
 		}
 		return w.complaint()
 	})
-	changes := w.sim.Changes(made)
-	exact := len(changes) == 1 && changes[0].Kind == azuresim.Ordered && g.has(changes[0].Machine)
-	if !exact && before < handle.MaxSize() && !w.broken() {
-		w.violate("a fresh increase of %s by 1 led to %d changes", g.id, len(changes))
+	ordered := slices.DeleteFunc(w.sim.Changes(seen), func(c azuresim.Change) bool { return c.Kind != azuresim.Ordered })
+	if before < handle.MaxSize() && !w.broken() && (len(ordered) < 1 || len(ordered) > 1+uncounted) {
+		w.violate("a fresh increase of %s by 1 made %d machines", g.id, len(ordered))
 	}
 }
 

@@ -29,7 +29,7 @@ type referee struct {
 	// These belong to the test's own goroutine.
 	hadInventory           bool
 	firstLoop, lastSilence time.Time
-	// lastOutage is when a fault last refused reads.
+	// lastOutage is when a fault was last in force that can outlast the inventory.
 	lastOutage time.Time
 }
 
@@ -142,7 +142,7 @@ func (w *world) review() {
 			w.lastIdle[m.VMID] = time.Now()
 		}
 	}
-	if slices.ContainsFunc(w.faults, func(f fault) bool { return f.refuses && f.calls&azuresim.Reads != 0 }) {
+	if slices.ContainsFunc(w.faults, func(f fault) bool { return f.blinds }) {
 		w.lastOutage = time.Now()
 	}
 	for _, l := range w.licences {

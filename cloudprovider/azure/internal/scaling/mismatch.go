@@ -68,7 +68,7 @@ func (s *State) needsList(r Reading) bool {
 // Only a running spot machine can have been evicted, and only a young one be too new for a stale list.
 func (s *State) mayBeHidden(sl *slot, now Moment) (ids []string) {
 	for _, m := range s.machines {
-		if m.slot != sl || m.listed() || m.leaving() || s.byKey[m.key] != m || now.since(m.missingSince) > MaxLag {
+		if m.slot != sl || m.listed() || !m.deletingSince.IsZero() || s.byKey[m.key] != m || now.since(m.missingSince) > MaxLag {
 			continue
 		}
 		young := m.Created.IsZero() || m.missingSince.Sub(m.Created) < MaxLag+tooSoonToHaveWorked

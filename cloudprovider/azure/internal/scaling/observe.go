@@ -132,7 +132,6 @@ func (s *State) markJoined(m *machine, now Moment) {
 		s.emit(m.slot, Transition{Kind: MachineArrived, Machines: 1, Names: []string{m.ID.Name}, Took: now.since(m.scaleUp.requested)})
 	}
 	m.health = joined
-	m.deliver()
 }
 
 func (s *State) forgetGone(now Moment) {
