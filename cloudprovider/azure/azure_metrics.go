@@ -17,6 +17,7 @@ type metrics struct {
 	active, inventory, leftOut     *prometheus.Desc
 	info, dataAge, machinesAge     *prometheus.Desc
 	target, least, most, machines  *prometheus.Desc
+	vacant                         *prometheus.Desc
 	headroom, cost, lastFailedTime *prometheus.Desc
 }
 
@@ -41,6 +42,7 @@ func (m *AzureManager) registerMetrics(registerer prometheus.Registerer) error {
 	c.least = describe("group_min_size", "The least that the target size may be.", "group")
 	c.most = describe("group_max_size", "The most that the target size may be.", "group")
 	c.machines = describe("group_machines", "The group's machines, by state.", "group", "state")
+	c.vacant = describe("group_vacant_places", "Places in Azure's count that have no machine.", "group")
 	c.headroom = describe("group_quota_headroom_machines", "How many more machines fit the tightest quota.", "group")
 	c.cost = describe("group_hourly_cost", "What the group's machines cost an hour.", "group")
 	c.lastFailedTime = describe("group_last_failure_timestamp_seconds", "When an increase or a delete last failed.", "group")
@@ -89,6 +91,7 @@ func (c *metrics) collectGroup(out chan<- prometheus.Metric, g *nodeGroup) {
 	for _, machines := range machinesOf(census).ByState() {
 		out <- gauge(c.machines, machines.Count, g.id, machines.State)
 	}
+	out <- gauge(c.vacant, census.Vacant, g.id)
 	if room, ok := g.manager.market.quota.Headroom(g.demand(noWait())); ok {
 		out <- gauge(c.headroom, room.Machines, g.id)
 	}

@@ -140,6 +140,26 @@ func TestMetricsFollowWhatAzureRefuses(t *testing.T) {
 	})
 }
 
+func TestMetricsFollowVacantPlaces(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, registry := meteredHarness(t)
+		h.sim.AddVMsPool(azuresim.VMsPool{Name: "web", Spot: true, Sizes: []azuresim.PoolSize{{Size: webSize, Count: 5}}})
+		h.start("0:9:web")
+		h.run(time.Minute)
+		scrapeOf(t, registry).want(t, scrape{"group_vacant_places{web}": 0})
+
+		subject{harness: h}.evictNow(h.sim.Machines("web")[:3])
+		h.run(10 * time.Minute)
+		got := scrapeOf(t, registry)
+		got.want(t, scrape{"group_vacant_places{web}": 3, "group_target_size{web}": 2, "group_machines{web,running}": 2})
+		got.wantNone(t, "group_machines{web,vacant")
+
+		h.increase("web", 1)
+		h.run(2 * time.Minute)
+		scrapeOf(t, registry).want(t, scrape{"group_vacant_places{web}": 0, "group_machines{web,running}": 3})
+	})
+}
+
 func TestMetricsOfAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h, registry := meteredHarness(t)

@@ -68,7 +68,7 @@ func (in *inspector) describe(ctx context.Context, g *nodeGroup) inspect.Group {
 	}
 	view := g.slot.View()
 	group.Counts = &inspect.Counts{
-		Min: view.Min, Max: view.Max, Target: census.Target, Machines: machinesOf(census), ReadAt: g.readAt(),
+		Min: view.Min, Max: view.Max, Target: census.Target, Machines: machinesOf(census), Vacant: census.Vacant, ReadAt: g.readAt(),
 	}
 	if room, ok := in.market.quota.Headroom(g.demand(ctx)); ok {
 		group.Quota = &inspect.Quota{Name: room.Quota, Headroom: room.Machines, Used: room.Used, Limit: room.Limit}

@@ -97,6 +97,28 @@ func TestStatusShowsWhatAzureShowsOfAFailure(t *testing.T) {
 	}
 }
 
+// vacate has another writer raise a group's count in vain. It takes a simulator in which a failure leaves no VMs.
+func (h *harness) vacate(name string, places int) {
+	shortage := h.sim.Exhaust(azuresim.Shortage{Size: webSize})
+	defer shortage.Clear()
+	h.sim.SetCapacity(name, h.sim.Capacity(name)+places)
+	h.sim.Settle()
+}
+
+var leavesNoVMs = azuresim.Options{Behaviour: azuresim.Behaviour{FailedAllocationLeavesNoVMs: true}}
+
+func TestStatusCountsVacantPlacesOutsideTheTarget(t *testing.T) {
+	forKinds(t, kindsNamed("Uniform", "Flexible", "pool"), []world{{"no VMs left", leavesNoVMs}}, func(s subject) {
+		s.add(s.harness, 2)
+		s.vacate(web, 3)
+		s.options.Nodes = []string{s.spec(0, 9)}
+		got := armval.Of(s.status(s.inspect(), false).Groups[0].Counts)
+		if want := (inspect.Counts{Max: 9, Target: 2, Machines: inspect.Machines{Running: 2}, Vacant: 3, ReadAt: got.ReadAt}); got != want {
+			s.t.Errorf("got %+v, want %+v", got, want)
+		}
+	})
+}
+
 func TestStatusSaysWhyAFigureIsMissing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newHarness(t, azuresim.Options{})

@@ -24,9 +24,9 @@ func newStatusCommand(p Process) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "List the node groups, with their machines, quota and last error",
-		Long: `List the node groups as the autoscaler would see them now, read afresh from Azure. HEADROOM is how many
-more machines fit the group's tightest vCPU quota. It takes the flags and settings of "run", and never
-writes to Azure.`,
+		Long: `List the node groups as the autoscaler would see them now, read afresh from Azure. VACANT is how many
+places in Azure's count have no machine, and HEADROOM how many more machines fit the group's tightest
+vCPU quota. It takes the flags and settings of "run", and never writes to Azure.`,
 		Example: `  azure-autoscaler status --demo --prices
   azure-autoscaler status --cloud-config azure.json --nodes=0:10:web --watch`,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -70,7 +70,8 @@ func (c *statusCommand) run(cmd *cobra.Command, args []string) error {
 func (c *statusCommand) render(out *page, status inspect.Status) *page {
 	rows := [][]cell{{
 		{text: "GROUP"}, {text: "KIND"}, {text: "SIZE"}, {text: "ZONES"}, {text: "PRIORITY"},
-		number("MIN"), number("MAX"), number("TARGET"), {text: "MACHINES"}, number("HEADROOM"), number("COST/H"), {text: "LAST ERROR"},
+		number("MIN"), number("MAX"), number("TARGET"), {text: "MACHINES"}, number("VACANT"),
+		number("HEADROOM"), number("COST/H"), {text: "LAST ERROR"},
 	}}
 	for i := range rows[0] {
 		rows[0][i].colour = bold
@@ -81,7 +82,7 @@ func (c *statusCommand) render(out *page, status inspect.Status) *page {
 	if !c.prices {
 		dropColumn(rows, "COST/H")
 	}
-	out.table(rows, "LAST ERROR", "KIND", "ZONES", "PRIORITY", "SIZE") // The errors follow in full.
+	out.table(rows, "LAST ERROR", "KIND", "ZONES", "PRIORITY", "SIZE", "VACANT") // The errors follow in full.
 	if len(status.Groups) == 0 {
 		out.WriteString("\nAuto-discovery finds no group. The doctor command looks for the cause.\n")
 	}
@@ -114,10 +115,10 @@ func renderFailures(out *page, status inspect.Status) {
 func statusRow(g inspect.Group) []cell {
 	word := func(text string) cell { return cell{text: cmp.Or(text, "-")} }
 	least, most, target, machines := number("-"), number("-"), number("-"), word("")
-	headroom, cost, failure := number("-"), number("-"), word("")
+	vacant, headroom, cost, failure := number("-"), number("-"), number("-"), word("")
 	if g.Counts != nil {
 		least.text, most.text, target.text = strconv.Itoa(g.Min), strconv.Itoa(g.Max), strconv.Itoa(g.Target)
-		machines = machinesCell(g.Machines)
+		machines, vacant.text = machinesCell(g.Machines), strconv.Itoa(g.Vacant)
 		if g.Target >= g.Max {
 			target.colour = yellow
 		}
@@ -136,7 +137,7 @@ func statusRow(g inspect.Group) []cell {
 	sizes := strings.ReplaceAll(strings.Join(g.Sizes, ","), "Standard_", "")
 	return []cell{
 		word(shortName(g.Name)), word(g.Kind), word(sizes), word(strings.Join(g.Zones, ",")), word(g.Priority),
-		least, most, target, machines, headroom, cost, failure,
+		least, most, target, machines, vacant, headroom, cost, failure,
 	}
 }
 

@@ -32,8 +32,8 @@ func wantLines(t *testing.T, got outcome, code int, patterns ...string) {
 func TestStatusOfTheDemoIgnoresTheUsersSettings(t *testing.T) {
 	got := execute(t, []string{"ARM_VM_TYPE=nonsense"}, "status", "--demo", "--prices", "--cloud-config=missing.json", "--nodes=bad")
 	wantLines(t, got, 0,
-		`^GROUP +KIND +SIZE +ZONES +PRIORITY +MIN +MAX +TARGET +MACHINES +HEADROOM +COST/H +LAST ERROR$`,
-		`^web +ScaleSet +D4s_v5 +1,2,3 +regular +3 +20 +8 +6 running, 2 creating +\d+ +1\.536 +-$`,
+		`^GROUP +KIND +SIZE +ZONES +PRIORITY +MIN +MAX +TARGET +MACHINES +VACANT +HEADROOM +COST/H +LAST ERROR$`,
+		`^web +ScaleSet +D4s_v5 +1,2,3 +regular +3 +20 +8 +6 running, 2 creating +0 +\d+ +1\.536 +-$`,
 		`^batch .* spot .* 4 running, 1 evicted`, `^cache .* 1 failed .* ZonalAllocationFailed$`, `^ingres: resource group`)
 	header, rest, _ := strings.Cut(got.stdout, "\n")
 	if strings.Index(header, "SIZE") != strings.Index(rest, " D4s_v5")+1 {
@@ -56,6 +56,24 @@ func simulatedEnvironment(t *testing.T) (*azuresim.Sim, []string) {
 		t.Fatal(err)
 	}
 	return sim, []string{"--cloud-config=" + writeSettingsFile(t, string(settings))}
+}
+
+// vacatedPool is the command line and environment of a spot VMs pool of 5, of which 3 were evicted.
+func vacatedPool(t *testing.T) (flags, env []string) {
+	t.Helper()
+	sim, settings := simulatedEnvironment(t)
+	sim.AddVMsPool(azuresim.VMsPool{Name: "batch", Spot: true, Sizes: []azuresim.PoolSize{{Size: azuresim.DefaultSize, Count: 5}}})
+	for _, machine := range sim.Machines("batch")[:3] {
+		sim.Evict(machine.Name)
+	}
+	return append(settings, "--nodes=0:9:batch"),
+		[]string{"CLUSTER_NAME=" + azuresim.ClusterName, "ARM_CLUSTER_RESOURCE_GROUP=" + azuresim.ClusterResourceGroup}
+}
+
+func TestStatusShowsVacantPlacesApartFromMachines(t *testing.T) {
+	flags, env := vacatedPool(t)
+	wantLines(t, execute(t, env, append([]string{"status"}, flags...)...), 0, `^batch .* 9 +2 +2 running +3 +\d+ +-$`)
+	wantLines(t, execute(t, env, append([]string{"status", "-o", "json"}, flags...)...), 0, `"target": 2,`, `"vacantPlaces": 3,`)
 }
 
 func TestAPastedCommandLineWorks(t *testing.T) {

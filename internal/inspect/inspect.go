@@ -46,11 +46,13 @@ type Group struct {
 
 // Counts are a group's bounds and sizes, as the Cluster Autoscaler is told them.
 type Counts struct {
-	Min      int       `json:"min"`
-	Max      int       `json:"max"`
-	Target   int       `json:"target"`
-	Machines Machines  `json:"machines"`
-	ReadAt   time.Time `json:"readAt"`
+	Min      int      `json:"min"`
+	Max      int      `json:"max"`
+	Target   int      `json:"target"`
+	Machines Machines `json:"machines"`
+	// Vacant counts the places in Azure's count that have no machine. They are not in Target.
+	Vacant int       `json:"vacantPlaces"`
+	ReadAt time.Time `json:"readAt"`
 }
 
 // Machines counts each machine in exactly one state.
