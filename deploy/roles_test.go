@@ -29,6 +29,17 @@ func scaleSet(flexible bool) setUp {
 	}
 }
 
+// withVacantPlaces leaves more places without a machine than the increase fills, so that it needs proof of them.
+func withVacantPlaces(add setUp) setUp {
+	return func(sim *azuresim.Sim, config *azure.Config) {
+		add(sim, config)
+		shortage := sim.Exhaust(azuresim.Shortage{})
+		defer shortage.Clear()
+		sim.SetCapacity("web", 4)
+		sim.Settle()
+	}
+}
+
 func vmsPool(sim *azuresim.Sim, config *azure.Config) {
 	sim.AddVMsPool(azuresim.VMsPool{Name: "web", Sizes: []azuresim.PoolSize{{Size: azuresim.DefaultSize, Count: 1}}})
 	config.ClusterName, config.ClusterResourceGroup = azuresim.ClusterName, azuresim.ClusterResourceGroup
@@ -41,8 +52,8 @@ func availabilitySet(sim *azuresim.Sim, config *azure.Config) {
 }
 
 var setUps = map[string][]setUp{
-	"scale-sets":        {scaleSet(false), scaleSet(true)},
-	"vms-pools":         {vmsPool},
+	"scale-sets":        {scaleSet(false), scaleSet(true), withVacantPlaces(scaleSet(false)), withVacantPlaces(scaleSet(true))},
+	"vms-pools":         {vmsPool, withVacantPlaces(vmsPool)},
 	"availability-sets": {availabilitySet},
 }
 
@@ -98,7 +109,8 @@ func actions(t *testing.T, role string) []string {
 func growAndShrink(t *testing.T, setUp setUp, allowed []string) (scaled bool, refused []string) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		sim, config := azuresim.New(azuresim.Options{}), azure.DefaultConfig()
+		sim := azuresim.New(azuresim.Options{Behaviour: azuresim.Behaviour{FailedAllocationLeavesNoVMs: true}})
+		config := azure.DefaultConfig()
 		config.SubscriptionID, config.ResourceGroup = azuresim.SubscriptionID, azuresim.ResourceGroup
 		config.TenantID, config.ClientID, config.ClientSecret = azuresim.TenantID, azuresim.ClientID, azuresim.ClientSecret
 		config.ResourceManagerEndpoint = azuresim.ResourceManagerURL

@@ -116,7 +116,11 @@ func (in *inspector) needs(subscription string) (needs []doctor.Need) {
 func (g *nodeGroup) needs(scopes doctor.Scopes) []doctor.Need {
 	if backend, ok := g.resource.backend.(*scaleSetBackend); ok {
 		set := backend.info.Load()
-		needs := scopes.ScaleSetNeeds(scopes.ResourceGroup+scaleSetsPath+url.PathEscape(set.source.Name), set.flexible)
+		id := scopes.ResourceGroup + scaleSetsPath + url.PathEscape(set.source.Name)
+		needs := scopes.ScaleSetNeeds(id, set.flexible)
+		if !set.flexible && g.manager.config.VacantCapacity == reclaimVacancies {
+			needs = append(needs, scopes.VacancyNeed(id))
+		}
 		if set.source.AKS && scopes.Cluster != "" {
 			needs = append(needs, scopes.AKSScaleSetNeed())
 		}

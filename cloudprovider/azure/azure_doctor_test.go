@@ -97,6 +97,7 @@ func ifBroken[T any](c *clinic, broken, clean T) T {
 
 const (
 	setActions  = "Microsoft.Compute/virtualMachineScaleSets"
+	viewAction  = setActions + "/instanceView/read"
 	poolActions = "Microsoft.ContainerService/managedClusters/agentPools"
 	nodeTag     = "k8s.io_cluster-autoscaler_node-template_"
 )
@@ -126,6 +127,16 @@ var doctorCases = []struct {
 		c.web.Flexible = c.broken
 		c.sim.Deny("Microsoft.Compute/virtualMachines/read")
 	}, []string{"permissions error [web]", "Microsoft.Compute/virtualMachines/read"}},
+	{"cannot read the instance view", func(c *clinic) { c.denyIfBroken(viewAction) },
+		[]string{"permissions warning [web]", viewAction, "vacant places"}},
+	{"only a Uniform set has an instance view", func(c *clinic) {
+		c.web.Flexible = !c.broken
+		c.sim.Deny(viewAction)
+	}, []string{"permissions warning [web]", viewAction}},
+	{"only reclaiming reads the instance view", func(c *clinic) {
+		c.config.VacantCapacity = ifBroken(c, reclaimVacancies, keepVacancies)
+		c.sim.Deny(viewAction)
+	}, []string{"permissions warning [web]", viewAction}},
 	{"only a VMs pool writes to AKS", func(c *clinic) {
 		if c.broken {
 			c.addPool(azuresim.VMsPool{})

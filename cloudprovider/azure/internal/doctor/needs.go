@@ -8,6 +8,7 @@ const (
 	deployments = "Microsoft.Resources/deployments"
 	interfaces  = "Microsoft.Network/networkInterfaces"
 	readSizes   = "Microsoft.Compute/skus/read"
+	readView    = scaleSets + "/instanceView/read"
 	readUsage   = "Microsoft.Compute/locations/usages/read"
 )
 
@@ -37,6 +38,11 @@ func (s Scopes) ScaleSetNeeds(id string, flexible bool) []Need {
 		needs = append(needs, s.listVMs())
 	}
 	return needs
+}
+
+// VacancyNeed is that of a Uniform scale set whose vacant places are reclaimed.
+func (s Scopes) VacancyNeed(id string) Need {
+	return Need{Action: readView, Scope: s.ResourceGroup, Resource: id, Purpose: "leave vacant places out of an increase", Optional: true}
 }
 
 // AKSScaleSetNeed is what a scale set of AKS's gains from the cluster being named.
