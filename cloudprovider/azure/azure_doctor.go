@@ -20,7 +20,10 @@ var errTooSlow = armerr.New(armerr.Unanswered, "NoReply", "Azure has not answere
 
 // Diagnose implements inspect.Inspector. It gathers the facts side by side, and package doctor judges them.
 func (in *inspector) Diagnose(ctx context.Context) []inspect.Check {
-	facts := doctor.Facts{Credential: in.client.credentialName, Discovers: in.directory.wanted.discovery.Enabled()}
+	facts := doctor.Facts{
+		Credential: in.client.credentialName, Discovers: in.directory.wanted.discovery.Enabled(),
+		KeepsVacancies: in.config.VacantCapacity == keepVacancies,
+	}
 	var subscription string
 	if _, facts.SignInErr = in.client.tokens.Token(ctx); facts.SignInErr == nil {
 		subscription, facts.SignInErr = in.client.subscriptionID(ctx)

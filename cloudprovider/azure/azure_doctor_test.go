@@ -40,8 +40,8 @@ func (h *harness) diagnose() (findings []string) {
 	started := time.Now()
 	for _, check := range h.inspect().Diagnose(ctx) {
 		for _, f := range check.Findings {
-			if f.Fix == "" {
-				h.t.Errorf("%q has no fix", f.Problem)
+			if harmless := check.Name == "vacancies" && f.Severity == inspect.Warning; harmless != (f.Fix == "") {
+				h.t.Errorf("%q has the fix %q; only harmless vacant places need none", f.Problem, f.Fix)
 			}
 			findings = append(findings, fmt.Sprintf("%s %s %v %s %s", check.Name, f.Severity, f.Groups, f.Problem, f.Fix))
 		}
@@ -85,6 +85,13 @@ func (c *clinic) addAvailabilitySet(name string) {
 func (c *clinic) denyIfBroken(action string) {
 	if c.broken {
 		c.sim.Deny(action)
+	}
+}
+
+// vacateIfBroken gives web, which has one machine and a maximum of 5, so many vacant places.
+func (c *clinic) vacateIfBroken(places int) {
+	if c.broken {
+		c.later = func() { c.vacate("web", places) }
 	}
 }
 
@@ -222,6 +229,37 @@ var doctorCases = []struct {
 		c.sim.Inject(azuresim.Fault{Calls: azuresim.ListSKUs, Latency: ifBroken(c, time.Hour, 3*time.Second)})
 	}, []string{"sizes unchecked [web]", "--timeout"}},
 
+	{"vacant places in a scale set", func(c *clinic) { c.vacateIfBroken(7) },
+		[]string{"vacancies warning [web]", "7 places", "only what is asked for", "5 minutes"}},
+	{"vacant places in a VMs pool", func(c *clinic) {
+		c.addPool(azuresim.VMsPool{Spot: true, Sizes: []azuresim.PoolSize{{Size: azuresim.DefaultSize, Count: 3}}})
+		if c.broken {
+			c.sim.Evict(c.sim.Machines("apps")[0].Name)
+		}
+	}, []string{"vacancies warning [apps/", "1 place without", "only what is asked for."}},
+	{"vacant places kept, up to the maximum", func(c *clinic) {
+		c.config.VacantCapacity = keepVacancies
+		c.vacateIfBroken(4)
+	}, []string{"vacancies warning [web]", "4 places", "buys at least 4 machines"}},
+	{"vacant places kept, past the maximum", func(c *clinic) {
+		c.config.VacantCapacity = keepVacancies
+		c.vacateIfBroken(5)
+	}, []string{"vacancies error [web]", "5 places", "refused", "to reclaim, or raise the maximum by 1."}},
+	{"vacant places that cannot be proven", func(c *clinic) {
+		c.vacateIfBroken(3)
+		c.denyIfBroken(viewAction)
+	}, []string{"vacancies error [web]", "less than 3 is refused", viewAction}},
+	{"one vacant place needs no proof", func(c *clinic) {
+		c.vacateIfBroken(1)
+		c.denyIfBroken(viewAction)
+	}, []string{"vacancies warning [web]", "1 place without"}},
+	{"vacant places and unknown permissions", func(c *clinic) {
+		c.vacateIfBroken(3)
+		c.denyIfBroken("Microsoft.Authorization/permissions/read")
+	}, []string{"vacancies warning [web]", "3 places"}},
+	{"vacant places of an unread group", func(c *clinic) { c.denyIfBroken(setActions + "/virtualMachines/read") },
+		[]string{"vacancies unchecked [web]"}},
+
 	{"overprovisioning", func(c *clinic) { c.web.Overprovision = c.broken },
 		[]string{"overprovisioning warning [web]", "overprovision=false"}},
 	{"several zones", func(c *clinic) { c.web.Zones = ifBroken(c, []string{"1", "2"}, []string{"1"}) },
@@ -247,6 +285,7 @@ var doctorCases = []struct {
 }
 
 func newClinic(t *testing.T, options azuresim.Options, broken bool, setUp func(*clinic)) *clinic {
+	options.Behaviour.FailedAllocationLeavesNoVMs = true // For vacate.
 	c := &clinic{harness: newHarness(t, options), web: azuresim.ScaleSet{Name: "web", Capacity: 1}, broken: broken, later: func() {}}
 	c.options.Nodes, c.config.Location = []string{"0:5:web"}, azuresim.Location
 	setUp(c)
@@ -281,6 +320,38 @@ func TestDoctorFindsEachFaultAndPassesItsTwin(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestTheNextIncreaseDoesWhatDoctorSaysOfVacantPlaces(t *testing.T) {
+	for _, tc := range []struct {
+		says, setting  string
+		denied         []string
+		vacant, bought int
+	}{
+		{says: "only what is asked for", setting: reclaimVacancies, vacant: 7, bought: 1},
+		{says: "only what is asked for", setting: reclaimVacancies, denied: []string{viewAction}, vacant: 1, bought: 1},
+		{says: "is refused", setting: reclaimVacancies, denied: []string{viewAction}, vacant: 2},
+		{says: "at least 4 machines", setting: keepVacancies, denied: []string{viewAction}, vacant: 4, bought: 4},
+		{says: "is refused", setting: keepVacancies, vacant: 5},
+	} {
+		t.Run(fmt.Sprint(tc.setting, " ", tc.vacant), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				c := newClinic(t, azuresim.Options{}, true, func(c *clinic) {
+					c.config.VacantCapacity = tc.setting
+					c.vacateIfBroken(tc.vacant)
+				})
+				for _, action := range tc.denied {
+					c.sim.Deny(action)
+				}
+				wantFinding(t, c.diagnose(), "vacancies", tc.says)
+				c.start()
+				_ = c.group("web").IncreaseSize(c.ctx, 1) // A refusal may come at once or later.
+				c.run(8 * time.Minute)
+				c.wantBought(tc.bought)
+				c.sim.ResetRequests() // These writes were not the inspector's.
+			})
+		})
 	}
 }
 

@@ -33,8 +33,8 @@ func newDoctorCommand(p Process) *cobra.Command {
 		Use:   "doctor",
 		Short: "Check a set-up, and say how to fix what is wrong",
 		Long: `Check the settings, sign-in, permissions, groups, auto-discovery, template tags, quota, sizes,
-overprovisioning, zones and other writers. The exit code is 1 if something would stop scaling.
-It takes the flags and settings of "run", and never writes to Azure.`,
+vacant places, overprovisioning, zones and other writers. The exit code is 1 if something would stop
+scaling. It takes the flags and settings of "run", and never writes to Azure.`,
 		Example: `  azure-autoscaler doctor --demo
   azure-autoscaler doctor --cloud-config azure.json --node-group-auto-discovery=label:cluster-autoscaler-name=prod`,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -115,7 +115,7 @@ func renderChecks(out *page, checks []inspect.Check) *page {
 		for _, f := range check.Findings {
 			counts[f.Severity]++
 			out.paragraph(0, label(f.Severity), nameGroups(f.Groups)+f.Problem)
-			if f.Severity != inspect.Unchecked || f.Fix != lastFix { // One cause can hold up many checks.
+			if f.Fix != "" && (f.Severity != inspect.Unchecked || f.Fix != lastFix) { // One cause can hold up many checks.
 				out.paragraph(findingIndent, cell{text: "Fix: ", colour: bold}, f.Fix)
 			}
 			lastFix = f.Fix

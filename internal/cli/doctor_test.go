@@ -12,7 +12,7 @@ func TestDoctorOfTheDemo(t *testing.T) {
 
 	got := execute(t, nil, "doctor", "--demo", "-o", "json")
 	var report diagnosis
-	if err := json.Unmarshal([]byte(got.stdout), &report); err != nil || report.OK || len(report.Checks) != 11 || got.code != 1 {
+	if err := json.Unmarshal([]byte(got.stdout), &report); err != nil || report.OK || len(report.Checks) != 12 || got.code != 1 {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -29,4 +29,10 @@ func TestAWarningAloneExitsWithZero(t *testing.T) {
 	wantLines(t, execute(t, nil, "doctor", "--nodes=0:5:web", settings[0]), 0, `^! quota`)
 	sim.SetQuota("cores", 4)
 	wantLines(t, execute(t, nil, "doctor", "--nodes=0:5:web", settings[0]), 1, `^✗ quota`)
+}
+
+func TestAFindingThatNeedsNoFixShowsNone(t *testing.T) {
+	flags, env := vacatedPool(t)
+	wantLines(t, execute(t, env, append([]string{"doctor"}, flags...)...), 0,
+		`^! vacancies +batch: Azure's count has 3 places without a machine\..*\n✓ overprovisioning`)
 }

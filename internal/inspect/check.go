@@ -37,7 +37,8 @@ type Finding struct {
 	// Groups is empty for a problem of the whole set-up.
 	Groups  []string `json:"groups,omitempty"`
 	Problem string   `json:"problem"`
-	Fix     string   `json:"fix"`
+	// Fix is empty if nothing needs doing.
+	Fix string `json:"fix"`
 }
 
 // NewCheck sorts the findings, the worst first, and merges those that differ only in their groups.

@@ -27,6 +27,9 @@ type Facts struct {
 	ListErrs   []error
 	Incomplete bool
 
+	// KeepsVacancies says that vacantCapacity is keep.
+	KeepsVacancies bool
+
 	Needs  []Need
 	Grants map[string]Grant
 }
@@ -83,6 +86,7 @@ func Examine(f Facts) []inspect.Check {
 		check("tags", "No template tag is malformed.", f.each(Group.tags)),
 		check("quota", "No quota keeps a group from its maximum.", f.each(Group.quota), f.sharedQuota()),
 		check("sizes", "Every size is on offer where its group is.", f.each(Group.sizes)),
+		check("vacancies", "Every place in Azure's counts has a machine.", f.each(f.vacancies)),
 		check("overprovisioning", "No scale set overprovisions.", f.each(Group.overprovisioning)),
 		check("zones", "No group spans several zones.", f.each(Group.zones)),
 		check("writers", "Nothing else is known to change the counts.", f.each(Group.writers)),

@@ -52,23 +52,32 @@ func matches(pattern, action string) bool {
 
 func (f Facts) permissions() (findings []inspect.Finding) {
 	for _, need := range f.Needs {
-		wide, narrow := f.Grants[need.Scope], f.Grants[need.Resource]
-		if wide.Allows(need.Action) || narrow.Allows(need.Action) {
-			continue
-		}
-		const readPermissions = "Microsoft.Authorization/permissions/read there"
-		found := need.missing()
-		switch {
-		case wide.Err != nil:
-			found = unreadable("its permissions on "+need.Scope, wide.Err, readPermissions)
-		case narrow.Err != nil && !armerr.Is(narrow.Err, armerr.Denied):
-			found = unreadable("its permissions on "+need.Resource, narrow.Err, readPermissions)
-		case need.Group != "":
-			found = about(need.Group, found)
-		}
-		findings = append(findings, found...)
+		findings = append(findings, f.permission(need)...)
 	}
 	return findings
+}
+
+func (f Facts) permission(need Need) []inspect.Finding {
+	const readPermissions = "Microsoft.Authorization/permissions/read there"
+	switch wide, narrow := f.Grants[need.Scope], f.Grants[need.Resource]; {
+	case wide.Allows(need.Action) || narrow.Allows(need.Action):
+		return nil
+	case wide.Err != nil:
+		return unreadable("its permissions on "+need.Scope, wide.Err, readPermissions)
+	case narrow.Err != nil && !armerr.Is(narrow.Err, armerr.Denied):
+		return unreadable("its permissions on "+need.Resource, narrow.Err, readPermissions)
+	case need.Group != "":
+		return about(need.Group, need.missing())
+	}
+	return need.missing()
+}
+
+// lacks reports whether a group needs the action, and Azure has said that no role gives it.
+func (f Facts) lacks(group, action string) bool {
+	missing := func(found inspect.Finding) bool { return found.Severity != inspect.Unchecked }
+	return slices.ContainsFunc(f.Needs, func(need Need) bool {
+		return need.Group == group && need.Action == action && slices.ContainsFunc(f.permission(need), missing)
+	})
 }
 
 func (n Need) missing() []inspect.Finding {
