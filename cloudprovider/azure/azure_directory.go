@@ -116,7 +116,7 @@ func (d *directory) rebuild(at scaling.Stamp, counts listedCounts) {
 	d.view.Store(next)
 	for i, c := range chooser.chosen {
 		groups[i].slot.Manage(groups[i].public, groupPolicy{groups[i]}, scaling.Rules{
-			Name: groups[i].id, Min: c.bounds.Min, Max: c.bounds.Max, KeepVacancies: m.config.VacantCapacity == keepVacancies,
+			Name: groups[i].id, Min: c.bounds.Min, Max: c.bounds.Max,
 			ReportFailed: m.config.EnableFastDeleteOnFailedProvisioning, DeleteEvicted: m.config.DeleteEvictedSpotVMs,
 		})
 	}
@@ -139,7 +139,7 @@ func (d *directory) resourceFor(c choice, old, next *directoryView) *resource {
 	if r == nil {
 		m := d.manager
 		r = &resource{key: c.key, backend: d.newBackend(c.key), jitter: rand.N(m.config.VMSSVMsCacheJitter + 1)}
-		r.state = m.fleet.NewResource(c.key.name, r.backend)
+		r.state = m.fleet.NewResource(c.key.name, r.backend, m.config.VacantCapacity == keepVacancies)
 	}
 	if set, ok := r.backend.(*scaleSetBackend); ok {
 		set.info.Store(c.scaleSet)

@@ -347,6 +347,18 @@ func TestKeptVacanciesAreRefilledUpToTheMaximum(t *testing.T) {
 	})
 }
 
+func TestVacanciesAreKeptInASizeThatIsNotManaged(t *testing.T) {
+	forKinds(t, spotPoolKinds[1:2], plainWorld, func(s subject) {
+		s.config.VacantCapacity = keepVacancies
+		s.begin(1, 1, 10)
+		s.evict(s.sim.Machines(web)[0])
+		s.increase(s.id, 1)
+		if got := s.sim.Count(web, siblingSize); got != siblingCount {
+			s.t.Errorf("the other size's count is %d, want %d", got, siblingCount)
+		}
+	})
+}
+
 func TestAnOld429DoesNotFailALaterRetry(t *testing.T) {
 	forKinds(t, kindsNamed("pool"), plainWorld, func(s subject) {
 		s.begin(2, 1, 10)

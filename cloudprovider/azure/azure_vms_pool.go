@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v9"
@@ -33,6 +34,8 @@ func sizeSlot(size string) string { return strings.ToLower(size) }
 type vmsPoolBackend struct {
 	cache *azureCache
 	name  string
+	// wantsWholePool saves a refused write, which would spend the one that AKS allows a minute.
+	wantsWholePool atomic.Bool
 }
 
 // Overlaps is false: AKS runs one operation at a time on a pool.
@@ -148,13 +151,20 @@ func (b *vmsPoolBackend) grow(
 		ctx = withTargetCount(ctx, manualSize, growth.Counts[growth.Slot])
 	default:
 	}
-	operation, err := b.put(ctx, &least, read.ETag)
-	if cause := armerr.Of(err); cause != nil && cause.Class == armerr.Other && cause.Status == http.StatusBadRequest {
-		// That AKS takes a partial pool is not documented. What is documented is to send back what was read.
-		read.Count = nil
-		return b.put(ctx, &read, read.ETag)
+	if !b.wantsWholePool.Load() {
+		if operation, err := b.put(ctx, &least, read.ETag); !isBadRequest(err) {
+			return operation, err
+		}
 	}
+	// That AKS takes a partial pool is not documented. What is documented is to send back what was read.
+	read.Count = nil
+	operation, err := b.put(ctx, &read, read.ETag)
+	b.wantsWholePool.Store(!isBadRequest(err))
 	return operation, err
+}
+
+func isBadRequest(err error) bool {
+	return armerr.Is(err, armerr.Other) && armerr.Of(err).Status == http.StatusBadRequest
 }
 
 // growAutoscaled grows a size that has bounds in place of a count. AKS takes the count from two headers.

@@ -337,7 +337,7 @@ func loseAutoscaler(w *world, _ string, _ *group) bool {
 }
 
 func isPlaceholder(i cloudprovider.Instance) bool {
-	return !strings.Contains(i.Id, "/virtualMachines/")
+	return !strings.Contains(strings.ToLower(i.Id), "/virtualmachines/")
 }
 
 func lastSegment(id string) string { return id[strings.LastIndex(id, "/")+1:] }

@@ -81,21 +81,27 @@ func (c checkpoint) readBody(request *http.Request) (raw []byte, body writeBody)
 // checkDeletes wants a licence for each machine that a request names.
 func (c checkpoint) checkDeletes(g *group, names []string) {
 	for _, m := range c.machines(g) {
-		if !slices.Contains(names, lastSegment(m.ProviderID)) || m.ProvisioningState == azuresim.Deleting {
+		if !slices.Contains(names, lastSegment(m.ProviderID)) {
 			continue
 		}
 		c.mu.Lock()
-		blindSpot := c.blindSpot()
+		blindSpot, licensed := c.blindSpot(), false
 		allStale := c.lags(azuresim.GetScaleSet) && c.lags(azuresim.ListScaleSetVMs|azuresim.ListVMs)
-		licensed := slices.ContainsFunc(c.licences, func(l *licence) bool {
-			// No read can show that an ID has passed to a machine that is younger than Azure's lag.
-			return l.id == strings.ToLower(m.ProviderID) && l.holds() &&
-				(l.vmID == m.VMID || time.Since(m.Created) < blindSpot && (!m.EverRan || allStale))
-		})
+		for _, l := range c.licences {
+			if l.id == strings.ToLower(m.ProviderID) && l.holds() {
+				// No list can show that an ID has passed to a machine that is younger than its lag. But a second
+				// try knows that the first may have freed the ID, and the ETag shows whether it can have passed on.
+				unseen := time.Since(m.Created) < blindSpot && (!l.used || !m.EverRan || allStale)
+				licensed, l.used = licensed || l.vmID == m.VMID || unseen, true
+			}
+		}
 		protected := m.Protection.FromScaleIn && time.Since(c.protectionChanged[m.VMID]) > blindSpot
 		ownInitiative := c.config.DeleteEvictedSpotVMs && m.Spot && (!m.Working() || time.Since(c.lastIdle[m.VMID]) < blindSpot+scanInterval)
 		c.mu.Unlock()
 
+		if m.ProvisioningState == azuresim.Deleting {
+			continue
+		}
 		if !licensed && !ownInitiative {
 			c.violate("we asked Azure to delete %s, which CA has not named, or has put back to work", m.Name)
 		}

@@ -16,10 +16,10 @@ type group struct {
 	// deployed is set for an availability set.
 	deployed bool
 	// offers are the sizes that a new machine may have, and spot says that it is sure to be spot.
-	offers         []string
-	spot           bool
-	overprovisions bool
-	min, max       int
+	offers                     []string
+	spot                       bool
+	overprovisions, autoscales bool
+	min, max                   int
 }
 
 func (g *group) isScaleSet() bool { return g.size == "" && !g.deployed }
@@ -76,7 +76,7 @@ func vmsPool(spec azuresim.VMsPool, sizes ...string) kind {
 		for _, size := range sizes {
 			spec.Sizes = append(spec.Sizes, azuresim.PoolSize{Size: size, Count: n})
 			groups = append(groups, &group{
-				id: spec.Name + "/" + size, resource: spec.Name, size: size, offers: []string{size}, spot: spec.Spot,
+				id: spec.Name + "/" + size, resource: spec.Name, size: size, offers: []string{size}, spot: spec.Spot, autoscales: spec.Autoscale,
 			})
 		}
 		w.sim.AddVMsPool(spec)

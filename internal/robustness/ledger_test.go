@@ -33,8 +33,9 @@ type ledger struct {
 	told         []sample
 	waitingSince time.Time
 	parked       []sample
-	// view is the last that the journal has.
-	view string
+	// shown has the instances of CA's last view, and view is how the journal has it.
+	shown map[string]bool
+	view  string
 
 	// The machines that fill a place, and those that have left one, by vmId.
 	members, left map[string]*entry
@@ -132,10 +133,16 @@ func (l *ledger) disown() {
 // noteView takes in what CA is told of a group.
 func (w *world) noteView(g *group, target int, instances []cloudprovider.Instance) {
 	w.account(g, func(l *ledger) {
-		coming, reported := target, 0
+		coming, reported, shown := target, 0, map[string]bool{}
 		for _, instance := range instances {
 			status := instance.Status
+			shown[instance.Id] = true
 			if status.State != cloudprovider.InstanceRunning && status.ErrorInfo == nil {
+				// A stale list can bring up a machine that came and went unseen. It passes for one that we ordered.
+				if m, ok := w.sim.Machine(instance.Id); !l.shown[instance.Id] && status.State == cloudprovider.InstanceCreating &&
+					w.lags(azuresim.ListScaleSetVMs|azuresim.ListVMs) && (!ok || m.ProvisioningState != azuresim.Creating) {
+					reported++
+				}
 				continue
 			}
 			coming--
@@ -151,6 +158,7 @@ func (w *world) noteView(g *group, target int, instances []cloudprovider.Instanc
 			l.view = view
 			w.write("  CA sees %s: %d of %s", g.id, target, view)
 		}
+		l.shown = shown
 		l.release(reported)
 		l.tell(coming)
 		l.credit = min(l.credit, peak(&l.told, time.Now().Add(-onTheWire)))

@@ -52,6 +52,28 @@ func (w *world) await(limit, steady time.Duration, complain func() string) bool 
 	return !w.broken()
 }
 
+// uncounted is how many failed VMs Azure keeps outside the counts of a resource, in the sizes whose count does not
+// tell: those with vacant places, or with an autoscale profile.
+func (w *world) uncounted(of *group) (total int) {
+	for _, g := range w.groups {
+		inside, outside := 0, 0
+		for _, m := range w.machines(g) {
+			if m.InCapacity {
+				inside++
+			} else if m.ProvisioningState == azuresim.Failed {
+				outside++
+			}
+		}
+		if !g.autoscales {
+			outside = min(outside, w.count(g)-inside)
+		}
+		if g.resource == of.resource {
+			total += outside
+		}
+	}
+	return total
+}
+
 // neverRegistered picks the failed VMs that pass for running, which CA deletes in the end.
 func (w *world) neverRegistered(instance cloudprovider.Instance) bool {
 	m, _ := w.sim.Machine(instance.Id)
@@ -76,12 +98,7 @@ func (w *world) growByOne(g *group) {
 	}
 	before, _ := w.view(handle)
 	seen := len(w.sim.Changes(0))
-	uncounted := 0 // Failed VMs that CA cannot delete, and that Azure keeps outside its counts.
-	for _, m := range w.sim.Machines(g.resource) {
-		if !m.InCapacity && m.ProvisioningState == azuresim.Failed {
-			uncounted++
-		}
-	}
+	uncounted := w.uncounted(g)
 	w.await(recoveryLimit, scanInterval, func() string {
 		if target, _ := w.view(handle); target == before && target < handle.MaxSize() {
 			w.account(g, func(l *ledger) { l.ask(1) })

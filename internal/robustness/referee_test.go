@@ -52,6 +52,8 @@ type licence struct {
 	granted time.Time
 	// owed means that the provider has accepted it, and hindered that Azure may have been in its way.
 	owed, hindered bool
+	// used means that a request has named the machine.
+	used bool
 }
 
 // holds allows for the order of a request and a revocation in one instant, which nobody controls.
@@ -78,6 +80,8 @@ func (w *world) license(g *group, nodes []*corev1.Node) (granted []*licence) {
 	for _, l := range granted {
 		if e := w.ledgers[g].members[l.vmID]; e != nil {
 			e.unwanted = true
+		} else if !l.drained && !isPlaceholder(cloudprovider.Instance{Id: l.id}) {
+			w.ledgers[g].release(1) // CA has given up on a machine that Azure had dropped already.
 		}
 	}
 	return granted

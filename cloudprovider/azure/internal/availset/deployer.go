@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"regexp"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -16,14 +15,10 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armval"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/fleet"
-	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 )
 
 // maxShortName keeps a deployment's name within Azure's 64 characters.
 const maxShortName = 30
-
-// maxVMs is Azure's limit for an availability set.
-const maxVMs = 200
 
 // ownName matches the names that deploymentName gives.
 var ownName = regexp.MustCompile(`^` + namePrefix + `(.+)-from-[0-9]+$`)
@@ -74,18 +69,7 @@ func (d *Deployer) Failure(history *History) *armerr.Error {
 
 // Recent has the VMs that our deployments have ordered too lately for a list to be sure to show them, by name.
 func (d *Deployer) Recent(history *History) map[string]time.Time {
-	prefix, ordered := strings.ToLower(d.indexes.current().prefix), map[string]time.Time{}
-	for _, e := range history.entries {
-		if !ownName.MatchString(e.name) || time.Since(e.changed) > scaling.MaxLag {
-			continue
-		}
-		for index := e.offset; index < min(e.end, e.offset+maxVMs); index++ {
-			if name := prefix + strconv.Itoa(index); e.changed.After(ordered[name]) {
-				ordered[name] = e.changed
-			}
-		}
-	}
-	return ordered
+	return d.indexes.recent(history.entries)
 }
 
 // Grow starts a deployment of count new VMs. The history must be fresh.

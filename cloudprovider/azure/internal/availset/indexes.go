@@ -3,13 +3,19 @@ package availset
 import (
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
+
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 )
 
 // indexHold is how long an index stays taken after the last sign of its use. It is far above the lag of a list, and
 // below CA's 5 minute back-off, so that the next try after a failed deployment takes over the NICs that it left.
 const indexHold = 4 * time.Minute
+
+// maxVMs is Azure's limit for an availability set.
+const maxVMs = 200
 
 // The names that AKS Engine and AKS give: k8s-pool-12345678-7, and on Windows 1234k8s017 or 12345k8s9017.
 var (
@@ -41,6 +47,8 @@ type indexes struct {
 	numbering
 	// doubtedSince is when next was first above all that is listed.
 	doubtedSince time.Time
+	// ordered has the time of the latest deployment of each index, since a list of them can leave one out.
+	ordered map[int]time.Time
 }
 
 type numbering struct {
@@ -79,6 +87,30 @@ func (x *indexes) claim(end int) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.next, x.doubtedSince = max(x.next, end), time.Now()
+}
+
+func (x *indexes) recent(deployments []entry) map[string]time.Time {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.ordered == nil {
+		x.ordered = map[int]time.Time{}
+	}
+	for _, e := range deployments {
+		for index := e.offset; index < min(e.end, e.offset+maxVMs) && ownName.MatchString(e.name); index++ {
+			if e.changed.After(x.ordered[index]) {
+				x.ordered[index] = e.changed
+			}
+		}
+	}
+	names := map[string]time.Time{}
+	for index, at := range x.ordered {
+		if time.Since(at) <= scaling.MaxLag {
+			names[strings.ToLower(x.prefix)+strconv.Itoa(index)] = at
+		} else {
+			delete(x.ordered, index)
+		}
+	}
+	return names
 }
 
 func (x *indexes) current() numbering {

@@ -29,10 +29,11 @@ type Resource struct {
 }
 
 // NewResource returns a resource that knows nothing until something is observed.
-func (f *Fleet) NewResource(name string, backend Backend) *Resource {
+func (f *Fleet) NewResource(name string, backend Backend, keepVacancies bool) *Resource {
+	options := scaling.Options{Overlaps: backend.Overlaps(), KeepVacancies: keepVacancies, RunID: strings.ToLower(rand.Text()[:10])}
 	return &Resource{
 		fleet: f, backend: backend, log: f.log.WithValues("resource", name), wake: make(chan struct{}, 1),
-		state: scaling.NewState(backend.Overlaps(), strings.ToLower(rand.Text()[:10])), slots: map[string]*Slot{},
+		state: scaling.NewState(options), slots: map[string]*Slot{},
 	}
 }
 

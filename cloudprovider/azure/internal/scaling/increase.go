@@ -75,7 +75,7 @@ func (s *State) CheckIncrease(key string, delta int, now Moment) error {
 		return errAboveMax(view.Target, delta, view.Max)
 	case len(s.increases) >= maxQueuedIncreases:
 		return armerr.Refused("TooManyIncreases", fmt.Sprintf("%d increases are already waiting for Azure", maxQueuedIncreases))
-	case !s.overlaps && s.busy() && slices.ContainsFunc(s.machines, func(m *machine) bool { return m.stuck(now) }):
+	case !s.Overlaps && s.busy() && slices.ContainsFunc(s.machines, func(m *machine) bool { return m.stuck(now) }):
 		return armerr.Refused("DeleteStuck", "a delete has been running for over "+stuckDelete.String()+
 			", and Azure takes no other write until it ends or is aborted")
 	}

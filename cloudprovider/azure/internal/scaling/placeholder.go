@@ -38,7 +38,7 @@ func (s *State) addPlaceholders(sl *slot, count int, cause *armerr.Error, now Mo
 	}
 	for range count {
 		sl.placeholdersMade++ // CA backs off only for IDs that it has not seen fail before.
-		id := placeholderPrefix + url.PathEscape(sl.rules.Name) + "/" + s.runID + "-" + strconv.Itoa(sl.placeholdersMade)
+		id := placeholderPrefix + url.PathEscape(sl.rules.Name) + "/" + s.RunID + "-" + strconv.Itoa(sl.placeholdersMade)
 		sl.placeholders = append(sl.placeholders, placeholder{id, cause, now.Time.Add(placeholderExpiry)})
 	}
 }

@@ -57,7 +57,7 @@ var (
 
 // Next picks the next write to try.
 func (s *State) Next(now Moment) Action {
-	free := s.overlaps || s.operations == 0
+	free := s.Overlaps || s.operations == 0
 	gathering := s.deletes > 0 && now.since(s.lastDelete) < mergeWindow
 	switch {
 	case !s.HasWrites():
@@ -106,7 +106,7 @@ func (s *State) planIncrease(q *increase, e Evidence, now Moment) Action {
 		return planResend(q, e.Reading, now)
 	case s.write.hiddenFrom(e.Reading):
 		return Action{Kind: Wait, Reason: errCountsLag}
-	case e.Busy && !s.overlaps:
+	case e.Busy && !s.Overlaps:
 		return Action{Kind: Wait, Reason: ErrBusy}
 	case !e.Busy && up != nil && up.stage == scaleUpAccepted && q.slot.counts.missing > 0:
 		return Action{Kind: Wait, Reason: errOutcomeDue}

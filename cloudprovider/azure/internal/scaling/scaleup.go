@@ -93,7 +93,8 @@ func (s *State) succeed(sl *slot, now Moment) {
 	up := sl.scaleUp
 	up.stage, up.endedAt = scaleUpSucceeded, now.Time
 	for _, m := range s.machines {
-		if m.scaleUp == up { // One that has vanished since was evicted, or a stale list hides it.
+		// One that has vanished since the write was evicted, or a stale list hides it.
+		if m.scaleUp == up && (m.listed() || m.missingSince.After(up.write.sentAt)) {
 			m.deliver()
 		}
 	}

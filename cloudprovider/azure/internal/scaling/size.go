@@ -68,7 +68,7 @@ func (z *sizing) count() (int, Action) {
 		return 0, action
 	}
 	count := existing + z.add
-	if z.slot.rules.KeepVacancies && z.gap > z.add {
+	if z.state.KeepVacancies && z.gap > z.add {
 		count = z.known + z.gap
 		z.note(VacanciesRefilled, z.gap-z.add)
 	}
@@ -119,7 +119,7 @@ func (z *sizing) existingBelowCapacity() (int, Action) {
 	if stuck {
 		added = max(added, z.slot.counts.revivable)
 	}
-	switch lowers := added < z.gap && !z.slot.rules.KeepVacancies; {
+	switch lowers := added < z.gap && !z.state.KeepVacancies; {
 	case !lowers && (z.lasted || z.Failure != nil):
 		return z.known, proceed // This destroys nothing, and a machine that the failure did leave serves as a new one.
 	case stuck && z.gap <= min(z.add, z.slot.counts.revivable):
@@ -182,7 +182,7 @@ func (*sizing) wait(code, format string, args ...any) Action {
 // Their machines would then stay, and if the count had no room for them, Azure would destroy others of its own choice.
 func (z *sizing) leastBesideDeletes(existing int) int {
 	switch {
-	case !z.state.overlaps:
+	case !z.state.Overlaps:
 		return 0
 	case z.Busy && !z.lasted: // What the count lacks may be deletes that the list does not show yet.
 		existing = max(existing, z.known)

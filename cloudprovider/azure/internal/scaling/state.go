@@ -8,10 +8,9 @@ import (
 
 // State is what we know of one resource, and what we have asked of it.
 type State struct {
-	overlaps bool
-	runID    string
-	closed   bool
-	slots    map[string]*slot
+	Options
+	closed bool
+	slots  map[string]*slot
 
 	// reading is Azure's, unchanged. wasOccupied is set for good by one that shows machines.
 	reading     Reading
@@ -39,6 +38,16 @@ type State struct {
 	effects Effects
 }
 
+// Options are what never changes about a resource.
+type Options struct {
+	// Overlaps means that Azure takes a write while an earlier operation is running.
+	Overlaps bool
+	// KeepVacancies never writes a count below Azure's, so an increase refills every vacant place.
+	KeepVacancies bool
+	// RunID keeps the IDs of placeholders apart from those of an earlier run.
+	RunID string
+}
+
 // slot is one count of a resource.
 type slot struct {
 	key   string
@@ -63,8 +72,6 @@ type Rules struct {
 	ReportFailed bool
 	// DeleteEvicted deletes spot VMs that Azure has left deallocated.
 	DeleteEvicted bool
-	// KeepVacancies never writes a count below Azure's, so an increase refills every vacant place.
-	KeepVacancies bool
 }
 
 // Failure is the last thing that went wrong with a group's writes.
@@ -73,10 +80,9 @@ type Failure struct {
 	At    time.Time
 }
 
-// NewState knows nothing yet. With overlaps, Azure takes a write while an earlier operation is running.
-// runID keeps the IDs of its placeholders apart from those of an earlier run.
-func NewState(overlaps bool, runID string) *State {
-	return &State{overlaps: overlaps, runID: runID, slots: map[string]*slot{}, byKey: map[string]*machine{}}
+// NewState knows nothing until it is told.
+func NewState(options Options) *State {
+	return &State{Options: options, slots: map[string]*slot{}, byKey: map[string]*machine{}}
 }
 
 // An Event is something that CA, Azure or the writer has done.
