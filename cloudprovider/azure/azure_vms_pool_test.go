@@ -20,6 +20,7 @@ const (
 // poolJSON has parts of the model that a write need not send back.
 func poolJSON(mode, scale string) string {
 	return `{"name": "web", "properties": {"type": "VirtualMachines", "mode": "` + mode + `", "eTag": "fresh", "maxPods": 30,
+		"virtualMachineNodesStatus": [{"size": "Standard_D2s_v3", "count": 1}],
 		"orchestratorVersion": "1.36", "virtualMachinesProfile": {"scale": ` + scale + `}}}`
 }
 

@@ -96,7 +96,8 @@ func (c checkpoint) checkDeletes(g *group, names []string) {
 			}
 		}
 		protected := m.Protection.FromScaleIn && time.Since(c.protectionChanged[m.VMID]) > blindSpot
-		ownInitiative := c.config.DeleteEvictedSpotVMs && m.Spot && (!m.Working() || time.Since(c.lastIdle[m.VMID]) < blindSpot+scanInterval)
+		idleLately := min(time.Since(c.lastIdle[m.VMID]), time.Since(m.Created)) < blindSpot+scanInterval
+		ownInitiative := c.config.DeleteEvictedSpotVMs && m.Spot && (!m.Working() || idleLately)
 		c.mu.Unlock()
 
 		if m.ProvisioningState == azuresim.Deleting {

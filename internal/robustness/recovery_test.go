@@ -78,7 +78,7 @@ func (w *world) uncounted(of *group) (total int) {
 func (w *world) neverRegistered(instance cloudprovider.Instance) bool {
 	m, _ := w.sim.Machine(instance.Id)
 	return instance.Status.State == cloudprovider.InstanceRunning && m.ProvisioningState == azuresim.Failed && !m.EverRan &&
-		w.nodes[strings.ToLower(instance.Id)] == nil && time.Since(m.Created) > 2*time.Minute
+		w.nodes[strings.ToLower(instance.Id)] == nil
 }
 
 // growByOne asks again while the provider still remembers a shortage, as CA would. A full group shrinks first.
@@ -144,7 +144,7 @@ func (w *world) compare(g *group) string {
 	target, instances := w.view(handle)
 	var ours, azures []string
 	for _, instance := range instances {
-		if instance.Status.State != cloudprovider.InstanceRunning {
+		if instance.Status.State != cloudprovider.InstanceRunning || w.neverRegistered(instance) {
 			m, _ := w.sim.Machine(instance.Id)
 			return fmt.Sprintf("%s is not at rest: %+v, and in Azure %q", instance.Id, instance.Status, m.ProvisioningState)
 		}

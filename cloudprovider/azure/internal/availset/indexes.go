@@ -10,9 +10,9 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 )
 
-// indexHold is how long an index stays taken after the last sign of its use. It is far above the lag of a list, and
-// below CA's 5 minute back-off, so that the next try after a failed deployment takes over the NICs that it left.
-const indexHold = 4 * time.Minute
+// indexHold is how long an index stays taken after the last sign of its use. It covers the lag of a list, and is no
+// more than CA's 5 minute back-off, so that the next try after a failed deployment takes over the NICs that it left.
+const indexHold = scaling.MaxLag
 
 // maxVMs is Azure's limit for an availability set.
 const maxVMs = 200

@@ -118,7 +118,7 @@ func (e WriterCrashed) apply(s *State, now Moment) {
 	}
 	for _, m := range s.machines {
 		if m.member() && m.intent != nil {
-			s.undoDelete(m, e.Cause, now)
+			s.giveUpDelete(m, e.Cause, now)
 		}
 	}
 }

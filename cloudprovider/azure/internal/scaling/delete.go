@@ -147,7 +147,7 @@ func (e DeletesReread) apply(s *State, now Moment) {
 			continue
 		}
 		if cause := s.whyNotDeleteAfter(e.Reading, m, now); cause != nil {
-			s.undoDelete(m, cause, now)
+			s.giveUpDelete(m, cause, now)
 			m.slot.counts = s.count(m.slot)
 		} else {
 			m.intent.triedAt = now.Stamp

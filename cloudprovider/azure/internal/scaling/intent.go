@@ -23,8 +23,8 @@ type intent struct {
 	preemptedAt time.Time
 	// endedAt is when the stage became deleteVerifying or deleteDone.
 	endedAt time.Time
-	// withdrawn deletes are not sent, or not sent again.
-	withdrawn bool
+	// givenUp is why the delete is not to be sent, or not again.
+	givenUp *armerr.Error
 }
 
 type deleteStage uint8
@@ -97,8 +97,20 @@ func (s *State) reviewIntent(m *machine, now Moment) {
 	case d.stage == deleteQueued || s.listedAt.since(d.endedAt) >= readLag:
 		d.stage = deleteQueued
 		if cause := s.whyNotDelete(m, now); cause != nil {
-			s.undoDelete(m, cause, now)
+			s.giveUpDelete(m, cause, now)
 		}
+	}
+}
+
+// giveUpDelete keeps the machine out of its group while an earlier try may have worked, and a stale list hide that.
+func (s *State) giveUpDelete(m *machine, cause *armerr.Error, now Moment) {
+	d, off := m.intent, m.slot.mismatchWith(s.reading)
+	_, hasStatus := s.reading.Running[m.Slot]
+	stillCounted := d.givenUp != nil && !s.busy() && s.reading.At.since(d.endedAt) >= readLag && (off.excess > 0 || off.gap > 0 && !hasStatus)
+	if d.tries == 0 || stillCounted || s.listedAt.since(d.endedAt) > MaxLag {
+		s.undoDelete(m, cause, now)
+	} else {
+		d.stage, d.givenUp = deleteVerifying, cause
 	}
 }
 
@@ -114,8 +126,8 @@ func (s *State) whyNotDelete(m *machine, now Moment) *armerr.Error {
 	switch d := m.intent; {
 	case !s.manages(m.slot):
 		return errNotManaged
-	case d.withdrawn:
-		return errDeleteWithdrawn
+	case d.givenUp != nil:
+		return d.givenUp
 	case now.callerGone(d.requested):
 		return errCallerGone
 	case now.since(d.requested.Time) > deleteExpiry:
@@ -145,7 +157,7 @@ func (s *State) undoDelete(m *machine, cause *armerr.Error, now Moment) {
 func (s *State) withdrawDeletes(c *Call, now Moment) {
 	for _, m := range s.machines {
 		if m.intent != nil && (m.intent.call == c || slices.Contains(c.drained, m.key)) {
-			m.intent.withdrawn = true
+			m.intent.givenUp = errDeleteWithdrawn
 			s.reviewIntent(m, now)
 		}
 	}

@@ -94,7 +94,7 @@ func (s *State) succeed(sl *slot, now Moment) {
 	up.stage, up.endedAt = scaleUpSucceeded, now.Time
 	for _, m := range s.machines {
 		// One that has vanished since the write was evicted, or a stale list hides it.
-		if m.scaleUp == up && (m.listed() || m.missingSince.After(up.write.sentAt)) {
+		if m.scaleUp == up && (m.listed() || m.missingSince.After(up.write.sentAt) && !s.reading.Overprovisions) {
 			m.deliver()
 		}
 	}

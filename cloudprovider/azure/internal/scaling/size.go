@@ -91,24 +91,37 @@ func (z *sizing) note(kind TransitionKind, machines int) {
 
 // existing is how many of Azure's places have a machine, or will have without this write.
 func (z *sizing) existing() (int, Action) {
-	c := z.slot.counts
+	if sign := z.signOfLag(); sign != "" && !z.lasted {
+		return 0, z.wait("ListLags", "the list of machines is out of date: %s", sign)
+	}
 	_, hasCapacity := z.Capacity[z.slot.key]
 	_, hasStatus := z.Running[z.slot.key]
 	switch {
-	case z.Evicts && z.excess < 0 && !z.lasted:
-		return 0, z.wait("ListLags", "AKS counts %d fewer running machines than are listed", -z.excess)
-	case z.Busy && z.Stray != "": // Its machine may take the place of one whose delete the list does not show either.
-		return 0, z.unproven(z.Stray + " is not listed")
 	case !hasCapacity && hasStatus:
 		return z.known, z.proveListWhole()
 	case z.gap > 0:
 		return z.existingBelowCapacity()
-	case z.gap >= -c.broken: // Azure may have taken failed VMs out of its count.
+	case z.gap >= -z.slot.counts.broken: // Azure may have taken failed VMs out of its count.
 		return z.known + z.gap, proceed
-	case !z.lasted:
-		return 0, z.wait("ListLags", "Azure's count is %d below the machines that are listed or on their way", -z.gap)
 	}
 	return z.known, proceed
+}
+
+// signOfLag says why the list cannot be set against the reading, even if their totals agree.
+func (z *sizing) signOfLag() string {
+	switch c := z.slot.counts; {
+	case z.gap < -c.broken:
+		return fmt.Sprintf("Azure's count is %d below the machines that are listed or on their way", -z.gap)
+	case z.Evicts && z.excess < 0:
+		return fmt.Sprintf("AKS counts %d fewer running machines", -z.excess)
+	case z.doomed:
+		return "it shows machines as being created, although their operation has failed"
+	case z.Busy && z.Stray != "": // Its machine may take the place of one whose delete the list does not show either.
+		return z.Stray + " is not in it"
+	case z.Overprovisions && c.in[creating] > 0 && c.revivable+c.departed > 0:
+		return "overprovisioned machines cannot be told from deleted ones that the count still includes"
+	}
+	return ""
 }
 
 // existingBelowCapacity decides about places that have no listed machine. They may be vacant, still hold machines that
@@ -146,7 +159,7 @@ func (z *sizing) proveListWhole() Action {
 		return z.unproven("AKS does not say how many machines are running")
 	}
 	// The status comes with the ETag, so it is as new as the write's condition. It may leave out machines that do not run.
-	if z.excess == 0 || z.excess < 0 && z.gap == 0 || z.lasted && running <= z.known {
+	if z.excess == 0 || z.lasted && running <= z.known {
 		return proceed
 	}
 	return z.unproven(fmt.Sprintf("AKS counts %d running machines, and we know of %d", running, running-z.excess))
