@@ -176,19 +176,27 @@ func decrease(w *world, _ string, g *group) bool {
 	before, instances := w.view(handle)
 	delta := 1 + w.rng.IntN(3)
 	err := w.timed("DecreaseTargetSize", 0, func() error { return handle.DecreaseTargetSize(w.ctx, -delta) })
-	after, _ := w.view(handle)
-	machines := len(slices.DeleteFunc(slices.Clone(instances), func(i cloudprovider.Instance) bool {
-		return i.Status.State == cloudprovider.InstanceDeleting || isPlaceholder(i)
-	}))
-	if want := max(before-delta, machines); err != nil || after != want && !(g.overprovisions && after >= before-delta && after <= want) {
-		w.violate("a decrease of %s by %d from %d, with %d machines, left %d: %v", g.id, delta, before, machines, after, err)
+	after, left := w.view(handle)
+	// An overprovisioning set has more machines than its target while they are being created.
+	had, has := before-staying(instances), after-staying(left)
+	if err != nil || has != max(had-delta, 0) && (!g.overprovisions || has < had-delta || has > max(had-delta, 0)) {
+		w.violate("a decrease of %s by %d took the machines that it lacks from %d to %d: %v", g.id, delta, had, has, err)
 	}
 	w.note("decrease %s from %d to %d", g.id, before, after)
 	// Placeholders go first, and the provider was let off those when they were shown.
 	placeholders := len(slices.DeleteFunc(instances, func(i cloudprovider.Instance) bool { return !isPlaceholder(i) }))
-	w.account(g, func(l *ledger) { l.release(max(before-after-placeholders, 0)) })
+	w.account(g, func(l *ledger) { l.release(max(had-has-placeholders, 0)) })
 	w.checkAnswers(g)
 	return after < before
+}
+
+func staying(instances []cloudprovider.Instance) (machines int) {
+	for _, i := range instances {
+		if i.Status.State != cloudprovider.InstanceDeleting && !isPlaceholder(i) {
+			machines++
+		}
+	}
+	return machines
 }
 
 // scaleDown deletes up to three drained nodes, in one call or in parallel ones.

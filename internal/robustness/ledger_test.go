@@ -193,7 +193,7 @@ func (w *world) observe() {
 		g := w.groups[slices.IndexFunc(w.groups, func(g *group) bool { return g.has(c.Machine) })]
 		l := w.ledgers[g]
 		l.enter(c)
-		w.write("  azure: %s %s, by us: %t (credit %d, owed %d)", c.Name, c.Kind, c.ByClient, l.credit, l.owed)
+		w.write("  azure: %s/%s %s, by us: %t (credit %d, owed %d)", c.ResourceGroup, c.Name, c.Kind, c.ByClient, l.credit, l.owed)
 		if c.Kind != azuresim.Ordered {
 			continue
 		}

@@ -12,13 +12,12 @@ type mismatch struct {
 	gap int
 	// excess is a pool's own count of its running machines less ours. It means nothing while the pool is busy.
 	excess int
-	// doomed means that machines are listed as being created, although the last operation has failed.
-	doomed bool
-	busy   bool
+	// overdue means that machines are listed as being created, although no operation is running.
+	overdue, busy bool
 }
 
 func (sl *slot) mismatchWith(r Reading) mismatch {
-	c, d := sl.counts, mismatch{busy: r.Busy, doomed: r.Failure != nil && sl.counts.in[creating] > 0}
+	c, d := sl.counts, mismatch{busy: r.Busy, overdue: !r.Busy && sl.counts.in[creating] > 0}
 	if capacity, ok := r.Capacity[sl.key]; ok {
 		d.gap = capacity - (c.members - c.overprovisioned(capacity, r) + c.missing)
 	}
@@ -28,7 +27,7 @@ func (sl *slot) mismatchWith(r Reading) mismatch {
 	return d
 }
 
-func (d mismatch) none() bool { return d.gap == 0 && d.excess == 0 && !d.doomed }
+func (d mismatch) none() bool { return d.gap == 0 && d.excess == 0 && !d.overdue }
 
 // A lastingMismatch is one that every list has shown since a time, with no count written meanwhile.
 // Once it has outlasted MaxLag, lag no longer explains it.

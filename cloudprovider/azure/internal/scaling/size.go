@@ -114,8 +114,8 @@ func (z *sizing) signOfLag() string {
 		return fmt.Sprintf("Azure's count is %d below the machines that are listed or on their way", -z.gap)
 	case z.Evicts && z.excess < 0:
 		return fmt.Sprintf("AKS counts %d fewer running machines", -z.excess)
-	case z.doomed:
-		return "it shows machines as being created, although their operation has failed"
+	case z.overdue:
+		return "it shows machines as being created, although no operation is running"
 	case z.Busy && z.Stray != "": // Its machine may take the place of one whose delete the list does not show either.
 		return z.Stray + " is not in it"
 	case z.Overprovisions && c.in[creating] > 0 && c.revivable+c.departed > 0:
@@ -172,7 +172,7 @@ func (z *sizing) proveBySummary() Action {
 	switch {
 	case z.Summary == nil && (z.lasted || ownFailure):
 		return Action{Kind: ReadSummary}
-	case z.Summary == nil, !z.lasted && !z.Summary.FailedAt.After(w.sentAt):
+	case !z.lasted && (!ownFailure || !z.Summary.FailedAt.After(w.sentAt)):
 		return z.unproven("a list can lag by up to " + MaxLag.String())
 	case z.Summary.Machines != z.slot.counts.members:
 		return z.unproven(fmt.Sprintf("Azure counts %d machines, and lists %d", z.Summary.Machines, z.slot.counts.members))

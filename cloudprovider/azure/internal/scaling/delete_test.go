@@ -1,0 +1,99 @@
+package scaling
+
+import (
+	"testing"
+	"time"
+
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
+)
+
+func (s *story) atLeast(least int) *story {
+	rules := groupRules
+	rules.Min = least
+	return s.do(RulesSet{Rules: rules})
+}
+
+// verdict is the code of the last call's error, with the view.
+func (s *story) verdict() string {
+	for _, err := range []error{s.call.Err, s.call.Spared} {
+		if err != nil {
+			return armerr.Of(err).Code + ", " + s.view()
+		}
+	}
+	return s.view()
+}
+
+func TestADeleteIsVetted(t *testing.T) {
+	run(t, []row{
+		{"a drained node", func(t *testing.T) string { return set(t, 3).remove(Drained, "1", "1").verdict() }, "2: 0 1- 2"},
+		{"below the minimum", func(t *testing.T) string {
+			return set(t, 3).atLeast(2).remove(Drained, "0", "1").verdict()
+		}, "BelowMinimum, 3: 0 1 2"},
+		{"which does not hold back an unregistered machine", func(t *testing.T) string {
+			return set(t, 2).atLeast(2).remove(Unregistered, "0").verdict()
+		}, "1: 0- 1"},
+		{"a protected node holds up its whole call", func(t *testing.T) string {
+			return set(t, 2).list("0 1p").remove(Drained, "0", "1").verdict()
+		}, "Protected, 1: 0"},
+		{"a machine with a Node holds up only itself", func(t *testing.T) string {
+			return set(t, 2).see("1").remove(Unregistered, "0", "1").verdict()
+		}, "HasNode, 1: 0- 1"},
+		{"a failed creation that has recovered", func(t *testing.T) string { return set(t, 2).remove(CreateError, "0").verdict() }, "2: 0 1"},
+		{"a stranger", func(t *testing.T) string { return set(t, 2).remove(Drained, "0", "7").verdict() }, "NotInGroup, 2: 0 1"},
+	})
+}
+
+func TestADeleteIsCheckedAgainBeforeItIsSent(t *testing.T) {
+	queued := func(t *testing.T) *story { return set(t, 3).remove(Drained, "0") }
+	run(t, []row{
+		{"nothing has changed", func(t *testing.T) string { return queued(t).tryDelete(count(3, "a"), "0 1 2") }, "0"},
+		{"the ID has passed on", func(t *testing.T) string { return queued(t).tryDelete(count(3, "b"), "0' 1 2") }, ""},
+		{"it has been protected", func(t *testing.T) string { return queued(t).tryDelete(count(3, "a"), "0p 1 2") }, ""},
+		{"the list shows a loss", func(t *testing.T) string { return queued(t).atLeast(2).tryDelete(count(2, "b"), "0 1") }, ""},
+		{"only the count does", func(t *testing.T) string { return queued(t).atLeast(2).tryDelete(count(2, "b"), "0 1 2") }, ""},
+		{"the newest is spared first", func(t *testing.T) string {
+			return set(t, 4).atLeast(2).remove(Drained, "0").remove(Drained, "1").tryDelete(count(3, "b"), "0 1 2")
+		}, "0"},
+		{"it has waited too long", func(t *testing.T) string { return queued(t).after(deleteExpiry + time.Second).view() }, "3: 0 1 2"},
+		{"CA has stopped", func(t *testing.T) string {
+			s := queued(t)
+			s.now.Shutdown = s.stamp()
+			return s.after(0).view()
+		}, "3: 0 1 2"},
+		{"its caller has hung up", func(t *testing.T) string {
+			s := queued(t)
+			return s.do(CallReturned{s.call, noReply}).view()
+		}, "3: 0 1 2"},
+	})
+}
+
+func TestADeleteIsFollowedToItsEnd(t *testing.T) {
+	const all = "0 1 2"
+	sent := func(t *testing.T) *story { return set(t, 3).sendDelete(count(3, "a"), all, "0") }
+	run(t, []row{
+		{"a stale list does not bring the machine back", func(t *testing.T) string {
+			return sent(t).answer(nil).end(nil).after(MaxLag).list(all).view()
+		}, "2: 0- 1 2"},
+		{"one that is past all lag does", func(t *testing.T) string {
+			return sent(t).answer(nil).end(nil).after(pastMaxLag).list(all).view()
+		}, "3: 0 1 2"},
+		{"so does a failure", func(t *testing.T) string { return sent(t).answer(nil).end(forbidden).view() }, "3: 0 1 2"},
+		{"a lost request is sent again", func(t *testing.T) string {
+			return sent(t).answer(noReply).after(readLag).tryDelete(count(3, "a"), all)
+		}, "0"},
+		{"unless a write may have reused the ID", func(t *testing.T) string {
+			return sent(t).answer(noReply).after(readLag).tryDelete(count(3, "b"), all)
+		}, ""},
+		{"then the machine returns once the count includes it", func(t *testing.T) string {
+			s := sent(t).answer(noReply).after(readLag)
+			s.tryDelete(count(2, "b"), all)
+			return s.list(all).view() + ", then " + s.read(count(3, "c")).view()
+		}, "2: 0- 1 2, then 3: 0 1 2"},
+		{"a preempted one is sent again at once", func(t *testing.T) string {
+			return sent(t).answer(nil).end(preempted).tryDelete(count(3, "b"), all)
+		}, "0"},
+		{"unless it goes on", func(t *testing.T) string {
+			return sent(t).answer(nil).end(preempted).tryDelete(count(2, "b"), "0- 1 2")
+		}, ""},
+	})
+}

@@ -1,0 +1,258 @@
+package scaling
+
+import (
+	"testing"
+	"time"
+)
+
+const pastMaxLag = MaxLag + time.Second
+
+func by(r Reading) Evidence { return Evidence{Reading: r} }
+
+func summed(r Reading, machines int, failedAt time.Time) Evidence {
+	return Evidence{Reading: r, Summary: &Summary{machines, failedAt}}
+}
+
+// failedSet has 2 machines and 5 places that our own increase has left empty.
+func failedSet(t *testing.T) *story {
+	s := set(t, 2).increase(5).write(count(2, "a"), upTo(2)).answer(nil).after(time.Minute).end(noCapacity)
+	return s.do(TargetDecreased{Count: 5}).read(afterFailure(count(7, "b"))).list(upTo(2))
+}
+
+// vacantSet has had 2 machines and a count of 7 since we started.
+func vacantSet(t *testing.T) *story { return begin(t, Options{Overlaps: true}, count(7, "a"), upTo(2)) }
+
+func TestACountIsTheMachinesPlusTheIncrease(t *testing.T) {
+	run(t, []row{
+		{"reading and list agree", func(t *testing.T) string {
+			return set(t, 5).increase(1).try(by(count(5, "a")), upTo(5))
+		}, "write 6"},
+		{"another writer has added machines", func(t *testing.T) string {
+			return set(t, 5).increase(1).try(by(count(10, "b")), upTo(10))
+		}, "write 11"},
+		{"the list does not show them yet", func(t *testing.T) string {
+			return set(t, 5).increase(1).try(by(count(10, "b")), upTo(5))
+		}, "wait: VacancyUnproven"},
+		{"a stale reading comes in after the one with the ETag", func(t *testing.T) string {
+			s := set(t, 5).increase(1)
+			fresh := count(10, "b")
+			fresh.At = s.stamp()
+			return s.read(count(5, "a")).list(upTo(5)).PlanIncrease(by(fresh), s.now).Reason.Code
+		}, "VacancyUnproven"},
+		{"our earlier machines are not listed yet", func(t *testing.T) string {
+			return set(t, 5).increase(2).write(count(5, "a"), "").answer(nil).increase(1).try(by(busy(count(7, "b"))), upTo(5))
+		}, "write 8"},
+		{"the reading is from before our last write", func(t *testing.T) string {
+			return set(t, 5).increase(2).write(count(5, "a"), "").answer(nil).increase(1).try(by(count(5, "a")), upTo(5))
+		}, "wait: CountsLag"},
+		{"our last operation has ended, and may have failed", func(t *testing.T) string {
+			return set(t, 5).increase(2).write(count(5, "a"), "").answer(nil).increase(1).try(by(count(7, "b")), upTo(5))
+		}, "wait: OutcomeDue"},
+		{"the count is below the list", func(t *testing.T) string {
+			return set(t, 5).increase(1).try(by(count(0, "b")), upTo(5))
+		}, "wait: ListLags"},
+		{"and stays there", func(t *testing.T) string {
+			return set(t, 5).read(count(0, "b")).list(upTo(5)).after(pastMaxLag).increase(1).try(by(count(0, "b")), upTo(5))
+		}, "write 6"},
+		{"a failed VM is outside the count", func(t *testing.T) string {
+			return set(t, 2).list("0 1 2!").increase(1).try(by(count(2, "b")), "0 1 2!")
+		}, "write 3"},
+		{"evicted and protected machines keep their places", func(t *testing.T) string {
+			return set(t, 3).list("0 1z 2p").increase(1).try(by(count(3, "a")), "0 1z 2p")
+		}, "write 4"},
+		{"overprovisioned machines have none", func(t *testing.T) string {
+			r := busy(count(3, "b"))
+			r.Overprovisions = true
+			return set(t, 2).read(r).list("0 1 2+ 3+").increase(1).try(by(r), "0 1 2+ 3+")
+		}, "write 4"},
+		{"a pool is busy", func(t *testing.T) string {
+			return pool(t, 2).increase(1).try(by(busy(poolCount(2, 2, "b"))), upTo(2))
+		}, "wait: ResourceBusy"},
+		{"a pool's status shows evictions that the list does not", func(t *testing.T) string {
+			return pool(t, 5).increase(1).try(by(poolCount(5, 2, "a")), upTo(5))
+		}, "wait: ListLags"},
+		{"a size without a count goes by the status", func(t *testing.T) string {
+			return pool(t, 2).increase(1).try(by(Reading{Running: map[string]int{"": 4}, ETag: "b"}), upTo(2))
+		}, "wait: ListUnproven"},
+	})
+}
+
+func TestAVacancyIsLeftOutOnlyOnProof(t *testing.T) {
+	run(t, []row{
+		{"a pool's status agrees", func(t *testing.T) string {
+			return pool(t, 20).increase(1).try(by(poolCount(20, 2, "a")), upTo(2))
+		}, "write 3"},
+		{"in another size too", func(t *testing.T) string {
+			r := poolCount(2, 2, "a")
+			r.Capacity["big"], r.Running["big"] = 20, 0
+			return pool(t, 2).increase(1).try(by(r), upTo(2))
+		}, "write 3 big0"},
+		{"it counts more than the list", func(t *testing.T) string {
+			return pool(t, 2).increase(1).try(by(poolCount(20, 4, "b")), upTo(2))
+		}, "wait: VacancyUnproven"},
+		{"however long that lasts", func(t *testing.T) string {
+			s := pool(t, 2).read(poolCount(20, 4, "b")).list(upTo(2)).after(pastMaxLag)
+			return s.increase(1).try(by(poolCount(20, 4, "b")), upTo(2))
+		}, "wait: VacancyUnproven"},
+		{"a Node names an unlisted machine", func(t *testing.T) string {
+			return pool(t, 20).increase(1).try(Evidence{Reading: poolCount(20, 2, "a"), Stray: "node"}, upTo(2))
+		}, "wait: VacancyUnproven"},
+		{"a deallocated machine has dropped out of the list", func(t *testing.T) string {
+			return pool(t, 4).list("0 1 2z 3z").increase(1).try(by(poolCount(4, 2, "a")), upTo(2))
+		}, "wait: VacancyUnproven"},
+
+		{"a set's own failure calls for the summary", func(t *testing.T) string {
+			return failedSet(t).increase(1).try(by(afterFailure(count(7, "b"))), upTo(2))
+		}, "read the summary"},
+		{"which shows that failure, and agrees", func(t *testing.T) string {
+			s := failedSet(t).increase(1)
+			return s.try(summed(afterFailure(count(7, "b")), 2, s.now.Time), upTo(2))
+		}, "write 3"},
+		{"which counts more", func(t *testing.T) string {
+			s := failedSet(t).increase(1)
+			return s.try(summed(afterFailure(count(7, "b")), 4, s.now.Time), upTo(2))
+		}, "wait: VacancyUnproven"},
+		{"which is from before our write", func(t *testing.T) string {
+			s := failedSet(t).increase(1)
+			return s.try(summed(afterFailure(count(7, "b")), 2, s.now.Time.Add(-time.Hour)), upTo(2))
+		}, "wait: VacancyUnproven"},
+		{"an increase that fills the places needs no proof", func(t *testing.T) string {
+			return failedSet(t).increase(6).try(by(afterFailure(count(7, "b"))), upTo(2))
+		}, "write 8"},
+
+		{"a gap of unknown origin is too young", func(t *testing.T) string {
+			return vacantSet(t).after(MaxLag).increase(1).try(summed(count(7, "a"), 2, time.Time{}), upTo(2))
+		}, "wait: VacancyUnproven"},
+		{"time alone proves nothing", func(t *testing.T) string {
+			return vacantSet(t).after(pastMaxLag).increase(1).try(summed(count(7, "a"), 7, time.Time{}), upTo(2))
+		}, "wait: VacancyUnproven"},
+		{"it has lasted, and the summary agrees", func(t *testing.T) string {
+			return vacantSet(t).after(pastMaxLag).increase(1).try(summed(count(7, "a"), 2, time.Time{}), upTo(2))
+		}, "write 3"},
+		{"the ETag has moved meanwhile", func(t *testing.T) string {
+			return vacantSet(t).after(pastMaxLag).increase(1).try(summed(count(7, "b"), 2, time.Time{}), upTo(2))
+		}, "wait: VacancyUnproven"},
+		{"but only for an eviction", func(t *testing.T) string {
+			return vacantSet(t).after(pastMaxLag).increase(1).try(summed(count(6, "b"), 1, time.Time{}), upTo(1))
+		}, "write 2"},
+		{"the wait ends in a failure that says why", func(t *testing.T) string {
+			s := vacantSet(t).increase(1)
+			s.try(by(count(7, "a")), upTo(2))
+			return s.after(increaseExpiry + time.Second).Instances("")[2].Status.ErrorInfo.ErrorCode
+		}, "VacancyUnproven"},
+
+		{"kept places are refilled", func(t *testing.T) string {
+			return begin(t, Options{KeepVacancies: true}, poolCount(20, 2, "a"), upTo(2)).increase(1).try(by(poolCount(20, 2, "a")), upTo(2))
+		}, "write 20"},
+		{"but not past the maximum", func(t *testing.T) string {
+			return begin(t, Options{KeepVacancies: true}, poolCount(51, 2, "a"), upTo(2)).increase(1).try(by(poolCount(51, 2, "a")), upTo(2))
+		}, "refuse 1: AboveMaximum"},
+	})
+}
+
+func TestACountHasRoomForDeletesThatItCouldUndo(t *testing.T) {
+	const threeGoing = "0- 1- 2- 3 4"
+	deleting := func(t *testing.T) *story {
+		return set(t, 5).sendDelete(count(5, "a"), upTo(5), "0", "1", "2").answer(nil).list(threeGoing)
+	}
+	run(t, []row{
+		{"a large increase has it anyway", func(t *testing.T) string {
+			return deleting(t).increase(3).try(by(busy(count(2, "b"))), threeGoing)
+		}, "write 5"},
+		{"a small one waits", func(t *testing.T) string {
+			return deleting(t).increase(1).try(by(busy(count(2, "b"))), threeGoing)
+		}, "wait: DeletesRunning"},
+		{"so does any while the count includes them", func(t *testing.T) string {
+			return deleting(t).increase(9).try(by(busy(count(5, "b"))), threeGoing)
+		}, "wait: VacancyUnproven"},
+		{"a stuck delete gets room", func(t *testing.T) string {
+			return deleting(t).after(stuckDelete).increase(1).try(by(busy(count(2, "b"))), threeGoing)
+		}, "write 5"},
+		{"once", func(t *testing.T) string {
+			s := deleting(t).after(stuckDelete).increase(1).write(busy(count(2, "b")), threeGoing).answer(nil)
+			return s.increase(1).list(threeGoing+" 5+ 6+ 7+").try(by(busy(count(5, "c"))), threeGoing+" 5+ 6+ 7+")
+		}, "write 6"},
+		{"and not above the maximum", func(t *testing.T) string {
+			s := deleting(t).do(RulesSet{Rules: Rules{Name: "web", Max: 4}}).after(stuckDelete)
+			return s.increase(1).try(by(busy(count(2, "b"))), threeGoing)
+		}, "refuse 1: AboveMaximum"},
+		{"a delete that has outlived another writer's increase needs none", func(t *testing.T) string {
+			return deleting(t).after(time.Minute).increase(1).try(by(busy(count(3, "c"))), threeGoing+" 5+")
+		}, "write 4"},
+		{"another writer's deletes that never stop get room", func(t *testing.T) string {
+			s := set(t, 6).increase(1)
+			s.try(by(busy(count(4, "b"))), "0- 1- 2 3 4 5")
+			return s.after(churnLimit).try(by(busy(count(2, "c"))), "2- 3- 4 5")
+		}, "write 4"},
+		{"an unlisted Node may hide a delete", func(t *testing.T) string {
+			return set(t, 5).increase(1).try(Evidence{Reading: busy(count(5, "b")), Stray: "node"}, upTo(5))
+		}, "wait: ListLags"},
+	})
+}
+
+func TestTheMaximumIsCheckedAgainBeforeTheWrite(t *testing.T) {
+	run(t, []row{
+		{"another writer has used some of the room", func(t *testing.T) string {
+			return set(t, 40).increase(10).try(by(count(44, "b")), upTo(44))
+		}, "refuse 4: AboveMaximum"},
+		{"queued deletes go first", func(t *testing.T) string {
+			return set(t, 50).remove(Drained, "0").increase(1).try(by(count(50, "a")), upTo(50))
+		}, "wait: DeletesFirst"},
+		{"without a count, recent deployments fill the group", func(t *testing.T) string {
+			s := begin(t, Options{}, Reading{}, upTo(49)).increase(1)
+			return s.try(by(Reading{Deployed: map[string]time.Time{"49": s.now.Time}}), upTo(49))
+		}, "wait: MayBeFull"},
+	})
+}
+
+func TestAWriteWithoutAReplyIsSentAgainOnlyUnchanged(t *testing.T) {
+	lost := func(t *testing.T, etag string) *story {
+		return begin(t, Options{Overlaps: true}, count(2, etag), upTo(2)).increase(2).write(count(2, etag), "").answer(noReply)
+	}
+	run(t, []row{
+		{"the ETag stands", func(t *testing.T) string { return lost(t, "a").try(by(count(2, "a")), "") }, "write 4"},
+		{"it has moved", func(t *testing.T) string { return lost(t, "a").try(by(count(4, "b")), "") }, "stop asking"},
+		{"there is none", func(t *testing.T) string { return lost(t, "").try(by(count(2, "")), "") }, "stop asking"},
+		{"CA wants fewer by now", func(t *testing.T) string {
+			return lost(t, "a").do(TargetDecreased{Count: 1}).try(by(count(2, "a")), "")
+		}, "stop asking"},
+		{"it has gone on for too long", func(t *testing.T) string {
+			return lost(t, "a").after(troubleExpiry).try(by(count(2, "a")), "")
+		}, "stop asking"},
+	})
+}
+
+func TestNextPicksAWrite(t *testing.T) {
+	for name, test := range map[string]struct {
+		tell func(t *testing.T) *story
+		want ActionKind
+	}{
+		"nothing is queued": {func(t *testing.T) *story { return set(t, 2) }, Stop},
+		"an increase goes before a delete": {func(t *testing.T) *story {
+			return set(t, 2).remove(Drained, "0").increase(1)
+		}, TryIncrease},
+		"a delete goes while an increase backs off": {func(t *testing.T) *story {
+			return set(t, 2).increase(1).write(count(2, "a"), "").answer(throttled).remove(Drained, "0")
+		}, TryDelete},
+		"but not while it waits for deletes": {func(t *testing.T) *story {
+			s := set(t, 4).increase(1)
+			s.try(by(busy(count(2, "b"))), "0- 1- 2 3")
+			return s.remove(Drained, "2")
+		}, Idle},
+		"a lost race is tried again at once": {func(t *testing.T) *story {
+			return set(t, 2).increase(1).write(count(2, "a"), "").answer(changed)
+		}, TryIncrease},
+		"a pool takes one operation at a time": {func(t *testing.T) *story {
+			return pool(t, 2).increase(1).write(poolCount(2, 2, "a"), "").answer(nil).increase(1)
+		}, Idle},
+		"deletes gather behind a running one": {func(t *testing.T) *story {
+			return set(t, 3).sendDelete(count(3, "a"), upTo(3), "0").answer(nil).remove(Drained, "1")
+		}, Idle},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if s := test.tell(t); s.Next(s.now).Kind != test.want {
+				t.Errorf("the next action is of kind %d, want %d", s.Next(s.now).Kind, test.want)
+			}
+		})
+	}
+}

@@ -1,0 +1,134 @@
+package scaling
+
+import (
+	"fmt"
+	"testing"
+	"time"
+)
+
+// growing is a set of 2 whose increase by 2 Azure has accepted.
+func growing(t *testing.T) *story { return set(t, 2).increase(2).write(count(2, "a"), "").answer(nil) }
+
+func TestAScaleUpHoldsUpTheTarget(t *testing.T) {
+	run(t, []row{
+		{"queued", func(t *testing.T) string { return set(t, 2).increase(2).view() }, "4: 0 1"},
+		{"listed before the reply comes", func(t *testing.T) string {
+			return set(t, 2).increase(2).write(count(2, "a"), "").list("0 1 2+ 3+").view()
+		}, "4: 0 1 2+ 3+"},
+		{"listed in part", func(t *testing.T) string { return growing(t).list("0 1 2+").view() }, "4: 0 1 2+"},
+		{"then hidden by a stale list", func(t *testing.T) string { return growing(t).list("0 1 2+ 3+").list("0 1").view() }, "4: 0 1"},
+		{"succeeded, and not listed for minutes", func(t *testing.T) string {
+			return growing(t).end(nil).after(MaxLag).read(count(4, "b")).list("0 1").view()
+		}, "4: 0 1"},
+		{"succeeded, and evicted since", func(t *testing.T) string {
+			return growing(t).after(time.Second).list("0 1 2+ 3+").list("0 1 2").end(nil).view()
+		}, "3: 0 1 2"},
+		{"a later write decides for the one that it preempts", func(t *testing.T) string {
+			s := growing(t)
+			first := s.sent
+			s.increase(1).write(busy(count(4, "b")), "0 1").answer(nil)
+			return s.do(OperationEnded{Action: first, Cause: preempted}).end(noCapacity).view()
+		}, "5: 0 1 ! ! !"},
+		{"a machine that came and went before is none of ours", func(t *testing.T) string {
+			s := growing(t)
+			s.born["9"] = s.now.Time.Add(-time.Minute)
+			return s.list("0 1 9").list("0 1").view()
+		}, "4: 0 1"},
+		{"a decrease gives up only what does not exist", func(t *testing.T) string {
+			return growing(t).list("0 1 2+").do(TargetDecreased{Count: 4}).view()
+		}, "3: 0 1 2+"},
+		{"and holds if the write is then refused", func(t *testing.T) string {
+			return set(t, 2).increase(3).write(count(2, "a"), "").do(TargetDecreased{Count: 2}).answer(throttled).view()
+		}, "3: 0 1"},
+		{"a displaced machine is asked for again", func(t *testing.T) string {
+			s := set(t, 2).sendDelete(count(2, "a"), "0 1", "0").answer(nil)
+			deletion := s.sent
+			s.increase(1).write(busy(count(1, "b")), "0- 1").answer(nil).list("0 1").end(nil)
+			s.do(OperationEnded{Action: deletion, Cause: preempted}).tryDelete(count(2, "c"), "0 1")
+			return s.answer(nil).end(nil).after(readLag).read(count(1, "d")).list("1").try(by(count(1, "d")), "1")
+		}, "write 2"},
+	})
+}
+
+func TestAFailureReachesCA(t *testing.T) {
+	run(t, []row{
+		{"as placeholders", func(t *testing.T) string { return growing(t).end(noCapacity).view() }, "4: 0 1 ! !"},
+		{"as failed VMs", func(t *testing.T) string { return growing(t).list("0 1 2! 3!").end(noCapacity).view() }, "4: 0 1 2! 3!"},
+		{"for VMs that vanish afterwards", func(t *testing.T) string {
+			return growing(t).list("0 1 2+ 3+").end(noCapacity).list("0 1").view()
+		}, "4: 0 1 ! !"},
+		{"less the machines that show late", func(t *testing.T) string { return growing(t).end(noCapacity).list("0 1 2").view() }, "4: 0 1 2 !"},
+		{"until it expires", func(t *testing.T) string {
+			return growing(t).end(noCapacity).after(placeholderExpiry + time.Second).view()
+		}, "2: 0 1"},
+		{"when a lost write turns out to have done nothing", func(t *testing.T) string {
+			s := set(t, 2).increase(2).write(count(2, "a"), "").answer(noReply)
+			s.try(by(count(2, "b")), "")
+			return s.after(readLag).read(count(2, "b")).list("0 1").view()
+		}, "4: 0 1 ! !"},
+		{"after two minutes of throttling", func(t *testing.T) string {
+			s := set(t, 2).increase(1).do(Hindered{TryIncrease, throttled}).after(troubleExpiry + time.Second)
+			return s.do(Hindered{TryIncrease, throttled}).view()
+		}, "3: 0 1 !"},
+		{"but not if Azure has answered in between", func(t *testing.T) string {
+			s := set(t, 2).increase(1).do(Hindered{TryIncrease, throttled}).do(Hindered{TryIncrease, ErrBusy}).after(2 * troubleExpiry)
+			return s.write(count(2, "a"), "").answer(changed).do(Hindered{TryIncrease, throttled}).view()
+		}, "3: 0 1"},
+		{"after a panic in the writer", func(t *testing.T) string {
+			return set(t, 2).increase(1).remove(Drained, "0").do(WriterCrashed{forbidden}).view()
+		}, "3: 0 1 !"},
+	})
+}
+
+func TestAnotherWritersScaleUpIsAdopted(t *testing.T) {
+	run(t, []row{
+		{"when the count rises", func(t *testing.T) string { return set(t, 2).read(busy(count(5, "b"))).list("0 1 2+").view() }, "5: 0 1 2+"},
+		{"not when a stale reading shows an old count", func(t *testing.T) string {
+			return set(t, 5).read(count(2, "b")).list("0 1").after(time.Minute).read(count(2, "b")).read(count(5, "a")).view()
+		}, "2: 0 1"},
+		{"at a start in the middle of an operation", func(t *testing.T) string {
+			return begin(t, Options{}, busy(count(4, "a")), "0 1").view()
+		}, "4: 0 1"},
+		{"not at a start at rest", func(t *testing.T) string {
+			s := vacantSet(t)
+			return fmt.Sprint(s.view(), ", vacant: ", s.Census("").Vacant)
+		}, "2: 0 1, vacant: 5"},
+		{"its failure is reported", func(t *testing.T) string {
+			return set(t, 2).read(busy(count(3, "b"))).read(afterFailure(count(3, "b"))).after(readLag).list("0 1").view()
+		}, "3: 0 1 !"},
+	})
+}
+
+func TestOnlyProofMakesAFailedCreation(t *testing.T) {
+	run(t, []row{
+		{"it has been seen running", func(t *testing.T) string { return growing(t).list("0 1 2 3").list("0 1 2! 3").view() }, "4: 0 1 2 3"},
+		{"it has a Node", func(t *testing.T) string { return growing(t).list("0 1 2! 3!").see("2").view() }, "4: 0 1 2 3!"},
+		{"it is old", func(t *testing.T) string {
+			return begin(t, Options{}, count(2, "a"), "0 1!").after(time.Minute).view()
+		}, "2: 0 1"},
+		{"it is not ours, and CA has not had a whole loop", func(t *testing.T) string {
+			return set(t, 1).list("0 1!").after(10 * time.Second).view()
+		}, "2: 0 1"},
+		{"CA has had one", func(t *testing.T) string { return set(t, 1).list("0 1!").after(20 * time.Second).view() }, "2: 0 1!"},
+		{"it cannot be deleted, and is hidden", func(t *testing.T) string {
+			s := growing(t).list("0 1 2! 3").end(noCapacity).remove(CreateError, "2")
+			s.tryDelete(count(4, "b"), "0 1 2! 3")
+			return s.answer(forbidden).view() + ", later " + s.after(deleteRetry).view()
+		}, "3: 0 1 3, later 4: 0 1 2! 3"},
+	})
+}
+
+func TestAListIsTakenIn(t *testing.T) {
+	run(t, []row{
+		{"evicted and protected machines are hidden", func(t *testing.T) string { return set(t, 3).list("0 1z 2p").view() }, "1: 0"},
+		{"an empty one is doubted", func(t *testing.T) string { return set(t, 2).list("").view() }, "2: 0 1"},
+		{"until it lasts", func(t *testing.T) string { return set(t, 2).list("").after(readLag).list("").view() }, "0:"},
+		{"or the count agrees", func(t *testing.T) string { return set(t, 2).read(count(0, "b")).list("").view() }, "0:"},
+		{"an ID's earlier machine does not come back", func(t *testing.T) string { return set(t, 2).list("0 1'+").list("0 1").view() }, "2: 0 1+"},
+		{"a slow one does not undo a later one", func(t *testing.T) string {
+			s := set(t, 2)
+			started := s.stamp()
+			return s.list("0 1 2").do(MachinesListed{started, nil}).view()
+		}, "3: 0 1 2"},
+	})
+}
