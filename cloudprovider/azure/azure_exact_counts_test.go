@@ -191,6 +191,16 @@ func TestAnIncreaseWithoutAWitnessIsRefusedWithTheFix(t *testing.T) {
 	})
 }
 
+func TestAStoppedVMDoesNotHoldBackTheProof(t *testing.T) {
+	forKinds(t, poolKinds, plainWorld, func(s subject) {
+		s.begin(1, 1, 10)
+		s.failWithoutVMs(5)
+		s.sim.Deallocate(s.machines()[0].ProviderID)
+		s.increase(s.id, 1)
+		s.wantBought(1)
+	})
+}
+
 func TestOneSizeGrowsBesideAnothersEvictedPlaces(t *testing.T) {
 	forKinds(t, spotPoolKinds[1:2], allWorlds(), func(s subject) {
 		sibling := web + "/" + siblingSize

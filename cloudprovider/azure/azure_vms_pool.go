@@ -36,6 +36,8 @@ type vmsPoolBackend struct {
 	name  string
 	// wantsWholePool saves a refused write, which would spend the one that AKS allows a minute.
 	wantsWholePool atomic.Bool
+	// running is what the status said in the reading before a write, until the next list.
+	running atomic.Pointer[int]
 }
 
 // Overlaps is false: AKS runs one operation at a time on a pool.
@@ -56,6 +58,10 @@ func (b *vmsPoolBackend) pick(vms poolVMs) []scaling.Machine {
 
 func (b *vmsPoolBackend) ReadMachines(ctx context.Context) ([]scaling.Machine, error) {
 	vms, err := b.cache.listPoolVMs(ctx, b.cache.config.DeleteEvictedSpotVMs) // That delete needs a fresh power state.
+	// Without their power states, VMs that someone has stopped would keep the list from ever agreeing with the status.
+	if running := b.running.Swap(nil); err == nil && running != nil && *running < len(vms[b.name]) {
+		b.cache.addViews(ctx, vms)
+	}
 	return b.pick(vms), err
 }
 
@@ -68,7 +74,14 @@ func (b *vmsPoolBackend) ReadCounts(ctx context.Context) (scaling.Reading, fleet
 	if !ok {
 		return scaling.Reading{}, nil, armerr.New(armerr.Unanswered, "NoProfileInReply", "AKS described the pool without its sizes")
 	}
+	if running := 0; !counts.Busy {
+		for _, machines := range counts.Running {
+			running += machines
+		}
+		b.running.Store(&running)
+	}
 	return counts, func(ctx context.Context, growth scaling.Growth) (fleet.Operation, error) {
+		b.running.Store(nil)
 		return b.grow(ctx, *pool.Properties, growth)
 	}, nil
 }

@@ -219,7 +219,7 @@ func (l *ledger) enter(c azuresim.Change) {
 	case e != nil:
 		e.left, e.deletedByUs, l.left[c.VMID] = c.At, c.ByClient, e
 		delete(l.members, c.VMID)
-		if c.Kind == azuresim.Abandoned && !e.unwanted {
+		if c.Kind == azuresim.Abandoned && !e.unwanted && !e.settled {
 			l.owed++
 		}
 		if e.ours && !c.ByClient && (c.Kind == azuresim.Abandoned || !e.settled) {

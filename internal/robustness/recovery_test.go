@@ -107,9 +107,12 @@ func (w *world) growByOne(g *group) {
 		}
 		return w.complaint()
 	})
-	ordered := slices.DeleteFunc(w.sim.Changes(seen), func(c azuresim.Change) bool { return c.Kind != azuresim.Ordered })
-	if before < handle.MaxSize() && !w.broken() && (len(ordered) < 1 || len(ordered) > 1+uncounted) {
-		w.violate("a fresh increase of %s by 1 made %d machines", g.id, len(ordered))
+	made := 0
+	for _, c := range w.sim.Changes(seen) {
+		made += map[azuresim.ChangeKind]int{azuresim.Ordered: 1, azuresim.Abandoned: -1}[c.Kind]
+	}
+	if before < handle.MaxSize() && !w.broken() && (made < 1 || made > 1+uncounted) {
+		w.violate("a fresh increase of %s by 1 made %d machines", g.id, made)
 	}
 }
 

@@ -205,7 +205,9 @@ func (w *world) checkFailedCreation(g *group, instance cloudprovider.Instance) {
 	// A failed machine may have been repaired, or its ID reused, since the provider last could read it.
 	// That ends with the look-up of its Node.
 	n := w.nodes[strings.ToLower(instance.Id)]
-	if m.EverRan && (m.ProvisioningState == azuresim.Failed || n != nil && n.lookedUp) {
+	// Nor can anything show that a machine ran between two of CA's loops.
+	ranUnseen := time.Since(m.Created) < w.createDuration+2*scanInterval
+	if m.EverRan && (m.ProvisioningState == azuresim.Failed && !ranUnseen || n != nil && n.lookedUp) {
 		w.violate("%s has worked, and is reported as a failed creation", instance.Id)
 	}
 }

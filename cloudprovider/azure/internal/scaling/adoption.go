@@ -7,6 +7,8 @@ import "time"
 type adoption struct {
 	places           int
 	since, restSince time.Time
+	// rose means that we saw the count rise. At a start, the operation that is running may be a delete.
+	rose bool
 	// peak is the highest count that was seen or written lately. A stale reading can show any count up to it.
 	peak   int
 	peakAt time.Time
@@ -21,7 +23,7 @@ func (a *adoption) notePeak(capacity int, now Moment) {
 // observe takes in a reading's count. It adopts all places, and reviewAdoption cuts them to those without a machine.
 func (a *adoption) observe(capacity, before int, known, busy bool, now Moment) {
 	if a.notePeak(before, now); known && capacity > a.peak || !known && busy {
-		a.places, a.since, a.restSince = capacity, now.Time, time.Time{}
+		a.places, a.rose, a.since, a.restSince = capacity, known, now.Time, time.Time{}
 	}
 	a.notePeak(capacity, now)
 }
@@ -40,11 +42,12 @@ func (s *State) reviewAdoption(sl *slot, now Moment) {
 	case a.restSince.IsZero():
 		a.restSince = now.Time
 		s.resync.soon(firstResync, now)
-	case s.listedAt.since(a.restSince) >= readLag:
-		if cause := s.reading.Failure; cause != nil && a.places > 0 && s.manages(sl) {
-			s.noteFailure(sl, cause, a.places, now)
-			s.addPlaceholders(sl, a.places, cause, now)
-		}
+	case s.listedAt.since(a.restSince) < readLag:
+	case s.reading.Failure != nil && a.places > 0 && s.manages(sl):
+		s.noteFailure(sl, s.reading.Failure, a.places, now)
+		s.addPlaceholders(sl, a.places, s.reading.Failure, now)
+		a.places = 0
+	case !a.rose || s.listedAt.since(a.restSince) > MaxLag:
 		a.places = 0
 	}
 }

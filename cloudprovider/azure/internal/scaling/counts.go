@@ -11,8 +11,8 @@ type counts struct {
 
 	// members need a place in Azure's count. The next five are among them.
 	members int
-	// unsent ones are to be deleted, but Azure has not been told.
-	unsent int
+	// unsent ones are to be deleted, but Azure has not been told; or, for the retried ones, not again.
+	unsent, retried int
 	// broken ones are Failed, for whatever reason. Azure's count may or may not include them.
 	broken int
 	// running ones are those that a pool's status counts.
@@ -73,6 +73,7 @@ func (c *counts) add(m *machine, readAt Stamp) {
 func (c *counts) addMember(m *machine) {
 	c.members++
 	c.unsent += oneIf(m.intent != nil)
+	c.retried += oneIf(m.intent != nil && m.intent.tries > 0)
 	c.broken += oneIf(m.State == Failed)
 	c.running += oneIf(m.runs())
 	c.undelivered += oneIf(m.undelivered && m.scaleUp == m.slot.scaleUp)

@@ -84,11 +84,14 @@ func TestADeleteIsFollowedToItsEnd(t *testing.T) {
 		{"unless a write may have reused the ID", func(t *testing.T) string {
 			return sent(t).answer(noReply).after(readLag).tryDelete(count(3, "b"), all)
 		}, ""},
-		{"then the machine returns once the count includes it", func(t *testing.T) string {
+		{"then the machine returns once no lag can explain it", func(t *testing.T) string {
 			s := sent(t).answer(noReply).after(readLag)
 			s.tryDelete(count(2, "b"), all)
-			return s.list(all).view() + ", then " + s.read(count(3, "c")).view()
+			return s.list(all).view() + ", then " + s.after(MaxLag).list(all).view()
 		}, "2: 0- 1 2, then 3: 0 1 2"},
+		{"nor is one that a list has shown gone", func(t *testing.T) string {
+			return sent(t).answer(noReply).list("1 2").after(readLag).tryDelete(count(3, "a"), all)
+		}, ""},
 		{"a preempted one is sent again at once", func(t *testing.T) string {
 			return sent(t).answer(nil).end(preempted).tryDelete(count(3, "b"), all)
 		}, "0"},

@@ -84,11 +84,12 @@ func (s *State) reviewIntent(m *machine, now Moment) {
 	case d == nil:
 		s.collectIfEvicted(m, now)
 	case d.stage == deleteSent:
-	case !m.listed() && d.stage != deleteDone && d.tries > 0:
-		d.stage, d.endedAt = deleteDone, now.Time
 	case !m.listed() || m.State == Deleting:
 		if d.stage == deleteQueued { // Someone else got there first, or the list has left it out.
 			d.stage, d.endedAt = deleteVerifying, now.Time
+		}
+		if !m.listed() && d.tries > 0 {
+			d.givenUp = errDeleteUnproven // Should it show again, its ID may have passed on.
 		}
 	case d.stage == deleteDone:
 		if s.listedAt.since(d.endedAt) > MaxLag {
@@ -104,10 +105,7 @@ func (s *State) reviewIntent(m *machine, now Moment) {
 
 // giveUpDelete keeps the machine out of its group while an earlier try may have worked, and a stale list hide that.
 func (s *State) giveUpDelete(m *machine, cause *armerr.Error, now Moment) {
-	d, off := m.intent, m.slot.mismatchWith(s.reading)
-	_, hasStatus := s.reading.Running[m.Slot]
-	stillCounted := d.givenUp != nil && !s.busy() && s.reading.At.since(d.endedAt) >= readLag && (off.excess > 0 || off.gap > 0 && !hasStatus)
-	if d.tries == 0 || stillCounted || s.listedAt.since(d.endedAt) > MaxLag {
+	if d := m.intent; d.tries == 0 || s.listedAt.since(d.endedAt) > MaxLag {
 		s.undoDelete(m, cause, now)
 	} else {
 		d.stage, d.givenUp = deleteVerifying, cause

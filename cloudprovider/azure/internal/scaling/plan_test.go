@@ -97,6 +97,9 @@ func TestAVacancyIsLeftOutOnlyOnProof(t *testing.T) {
 		{"a Node names an unlisted machine", func(t *testing.T) string {
 			return pool(t, 20).increase(1).try(Evidence{Reading: poolCount(20, 2, "a"), Stray: "node"}, upTo(2))
 		}, "wait: VacancyUnproven"},
+		{"another writer has just filled the places", func(t *testing.T) string {
+			return pool(t, 2).read(poolCount(4, 2, "b")).after(time.Minute).increase(1).try(by(poolCount(4, 2, "b")), upTo(2))
+		}, "wait: VacancyUnproven"},
 		{"a deallocated machine has dropped out of the list", func(t *testing.T) string {
 			return pool(t, 4).list("0 1 2z 3z").increase(1).try(by(poolCount(4, 2, "a")), upTo(2))
 		}, "wait: VacancyUnproven"},
@@ -184,6 +187,10 @@ func TestACountHasRoomForDeletesThatItCouldUndo(t *testing.T) {
 			s.try(by(busy(count(4, "b"))), "0- 1- 2 3 4 5")
 			return s.after(churnLimit).try(by(busy(count(2, "c"))), "2- 3- 4 5")
 		}, "write 4"},
+		{"a delete that may have worked is tried again first", func(t *testing.T) string {
+			s := set(t, 5).sendDelete(count(5, "a"), upTo(5), "0").answer(noReply).after(readLag).list(upTo(5))
+			return s.increase(1).try(by(count(5, "a")), upTo(5))
+		}, "wait: DeletesFirst"},
 		{"an unlisted Node may hide a delete", func(t *testing.T) string {
 			return set(t, 5).increase(1).try(Evidence{Reading: busy(count(5, "b")), Stray: "node"}, upTo(5))
 		}, "wait: ListLags"},

@@ -12,7 +12,7 @@ import (
 var (
 	errDeletesRunning = armerr.New(armerr.Busy, "DeletesRunning",
 		"the new count has no room for the machines that are being deleted, and writing it could undo their delete")
-	errDeletesFirst = armerr.New(armerr.Busy, "DeletesFirst", "there is room under the maximum only once the queued deletes are sent")
+	errDeletesFirst = armerr.New(armerr.Busy, "DeletesFirst", "the queued deletes must be sent first")
 	errMayBeFull    = armerr.New(armerr.Busy, "MayBeFull", "VMs that the list cannot vouch for yet may have filled the group")
 )
 
@@ -91,6 +91,9 @@ func (z *sizing) note(kind TransitionKind, machines int) {
 
 // existing is how many of Azure's places have a machine, or will have without this write.
 func (z *sizing) existing() (int, Action) {
+	if z.slot.counts.retried > 0 { // The earlier try may have worked, and the reads not show it.
+		return 0, Action{Kind: Wait, Reason: errDeletesFirst}
+	}
 	if sign := z.signOfLag(); sign != "" && !z.lasted {
 		return 0, z.wait("ListLags", "the list of machines is out of date: %s", sign)
 	}
@@ -147,6 +150,9 @@ func (z *sizing) proveListWhole() Action {
 	c := z.slot.counts
 	if z.Busy || c.deleting > 0 {
 		return z.unproven("an operation is still running")
+	}
+	if a := z.slot.adopted; a.rose && a.places > 0 && z.Failure == nil {
+		return z.unproven("another writer has just had them filled")
 	}
 	if node := cmp.Or(append(z.state.mayBeHidden(z.slot, z.now), z.Stray)...); node != "" {
 		return z.unproven(node + " is not listed, and may still exist")
