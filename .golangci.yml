@@ -10,6 +10,7 @@ linters:
     - depguard
     - errorlint
     - exhaustive
+    - forbidigo
     - gocritic
     - gocyclo
     - misspell
@@ -24,6 +25,10 @@ linters:
       min-complexity: 15
     exhaustive:
       default-signifies-exhaustive: true
+    forbidigo:
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|Sleep|After|NewTimer)$
+          msg: the core is told the time
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -34,6 +39,15 @@ linters:
           deny:
             - pkg: github.com/Azure
             - pkg: google.golang.org/grpc
+        core-is-pure:
+          files: ["**/internal/scaling/**"]
+          deny:
+            - pkg: context
+            - pkg: sync
+            - pkg: crypto/rand
+            - pkg: math/rand
+            - pkg: k8s.io/klog
+            - pkg: github.com/Azure
         wire-knows-no-cloud:
           files: ["**/internal/externalgrpc/**", "**/internal/launcher/**", "!$test"]
           deny:
@@ -46,6 +60,9 @@ linters:
   exclusions:
     generated: strict
     presets: [std-error-handling]
+    rules:
+      - linters: [forbidigo]
+        path-except: internal/scaling/
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

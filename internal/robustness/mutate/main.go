@@ -16,8 +16,13 @@ import (
 	"strings"
 )
 
-// histories is far more than any of the mutations survives. The test stops at its first failures.
-const histories = "400"
+const (
+	// histories is far more than any of the mutations survives. The test stops after this many failures, which allows
+	// for a mutation that does other harm first.
+	histories, failures = "2000", "12"
+
+	core = "cloudprovider/azure/internal/scaling/"
+)
 
 type mutation struct {
 	safeguard       string
@@ -33,19 +38,36 @@ var mutations = []mutation{
 		"a count that we wrote destroyed",
 	},
 	{
+		"a count comes from the reading that has the ETag",
+		"cloudprovider/azure/azure_scale_set.go", "	if !ok {\n		return scaling.Reading{}, nil,",
+		"	if listed, _ := b.cache.listScaleSets(ctx, set.resourceGroup); listed[set.key()].Capacity != nil {\n" +
+			"counts.Capacity = listed[set.key()].Capacity\n}\nif !ok {\nreturn scaling.Reading{}, nil,",
+		"a count that we wrote destroyed",
+	},
+	{
+		"a vacant place is left out of a count only on proof",
+		core + "size.go", "	}\n	return z.known, z.proveListWhole()", "}\nreturn z.known, proceed",
+		"a count that we wrote destroyed",
+	},
+	{
+		"a proven vacancy is not bought again",
+		core + "size.go", "z.state.KeepVacancies && z.gap > z.add", "z.gap > z.add",
+		"which CA has not asked for",
+	},
+	{
+		"an increase leaves room for the machines whose delete it may preempt",
+		core + "size.go", "return existing + z.slot.counts.revivable", "return existing",
+		"a count that we wrote destroyed",
+	},
+	{
 		"a queued delete is dropped when CA has restarted",
-		"cloudprovider/azure/internal/scaling/deletion.go", "!m.slot.resource.fleet.steadySince(d.requested)", "false",
+		core + "intent.go", "now.callerGone(d.requested)", "false",
 		"which CA has not named, or has put back to work",
 	},
 	{
 		"a machine that has worked is no failed creation",
-		"cloudprovider/azure/internal/scaling/record.go", "m.worked || m.State != Failed", "m.State != Failed",
+		core + "machine.go", "	case m.health == joined:\n", "case m.health == joined && m.State == Failed:\nm.health = provisioning\ncase m.health == joined:\n",
 		"has worked, and is reported as a failed creation",
-	},
-	{
-		"an increase leaves room for the machines whose delete it may preempt",
-		"cloudprovider/azure/internal/scaling/count.go", "t.deleting > 0 && counts[s.key] < withLeaving", "false",
-		"a count that we wrote destroyed",
 	},
 }
 
@@ -78,7 +100,7 @@ func (m mutation) try(ctx context.Context) (string, error) {
 	}
 
 	test := exec.CommandContext(ctx, "go", "test", "-count=1", "-vet=off", "-overlay", overlay, "./internal/robustness")
-	test.Env = append(os.Environ(), "SIMULATION_HISTORIES="+histories)
+	test.Env = append(os.Environ(), "SIMULATION_HISTORIES="+histories, "SIMULATION_FAILURES="+failures)
 	output, err := test.CombinedOutput()
 	if err == nil {
 		return "", errors.New("the test passed without the safeguard")
