@@ -48,7 +48,7 @@ type sample struct {
 
 // entry is the referee's note on one machine.
 type entry struct {
-	ordered, left, returned time.Time
+	ordered, left, returned, refilled time.Time
 	// ours means that this run of the provider ordered it, and deletedByUs that this run deleted it.
 	ours, deletedByUs bool
 	// settled means that CA has been shown it as running or failed, and unwanted that CA has asked for its delete.
@@ -189,7 +189,7 @@ func (w *world) observe() {
 	defer w.mu.Unlock()
 	changes := w.sim.Changes(w.observed)
 	w.observed += len(changes)
-	for i, c := range changes {
+	for _, c := range changes {
 		g := w.groups[slices.IndexFunc(w.groups, func(g *group) bool { return g.has(c.Machine) })]
 		l := w.ledgers[g]
 		l.enter(c)
@@ -199,10 +199,8 @@ func (w *world) observe() {
 		}
 		key := strings.ToLower(c.ProviderID)
 		w.vmIDs[key] = append(w.vmIDs[key], c.VMID)
-		if sameWrite := func(o azuresim.Change) bool {
-			return o.Kind == c.Kind && o.At.Equal(c.At) && o.ByClient && g.has(o.Machine)
-		}; c.ByClient {
-			w.checkOrder(g, c, len(slices.DeleteFunc(slices.Clone(changes[:i]), func(o azuresim.Change) bool { return !sameWrite(o) })))
+		if c.ByClient {
+			w.checkOrder(g, c)
 		}
 	}
 }
@@ -231,18 +229,13 @@ func (l *ledger) enter(c azuresim.Change) {
 	}
 }
 
-// checkOrder judges one machine that a write of ours has ordered, after as many earlier ones.
-func (w *world) checkOrder(g *group, c azuresim.Change, earlier int) {
+// checkOrder judges one machine that a write of ours has ordered.
+func (w *world) checkOrder(g *group, c azuresim.Change) {
 	l, machines := w.ledgers[g], w.machines(g)
 	blindSince := c.At.Add(-w.blindSpot())
-	uncounted := 0
-	for _, m := range machines {
-		if l.members[m.VMID] != nil && !m.InCapacity {
-			uncounted++
-		}
-	}
+	uncounted := slices.DeleteFunc(slices.Clone(machines), func(m azuresim.Machine) bool { return l.members[m.VMID] == nil || m.InCapacity })
 	switch {
-	case !g.deployed && l.replaces(blindSince), l.makesRoom(c, machines), earlier < uncounted:
+	case !g.deployed && l.replaces(blindSince), l.makesRoom(c, machines), l.replacesUncounted(c, uncounted):
 	case l.credit > 0:
 		l.credit--
 	default:
@@ -250,7 +243,7 @@ func (w *world) checkOrder(g *group, c azuresim.Change, earlier int) {
 	}
 
 	l.noteParked(machines)
-	size := len(l.members) - uncounted - peak(&l.parked, blindSince.Add(-maxStale))
+	size := len(l.members) - len(uncounted) - peak(&l.parked, blindSince.Add(-maxStale))
 	for _, e := range l.members {
 		if g.deployed && e.returned.After(blindSince) {
 			size--
@@ -273,6 +266,17 @@ func (l *ledger) replaces(blindSince time.Time) bool {
 		oldest.replaced = true
 	}
 	return oldest != nil
+}
+
+// replacesUncounted spends, for this write, the place of a failed VM that Azure has taken out of the count.
+func (l *ledger) replacesUncounted(c azuresim.Change, uncounted []azuresim.Machine) bool {
+	for _, m := range uncounted {
+		if e := l.members[m.VMID]; m.ProvisioningState == azuresim.Failed && !e.refilled.Equal(c.At) {
+			e.refilled = c.At
+			return true
+		}
+	}
+	return false
 }
 
 // makesRoom spends the room of a machine whose delete is stuck.

@@ -120,6 +120,8 @@ func (d *Deployer) loadTemplate(ctx context.Context) (*poolTemplate, error) {
 func (d *Deployer) findRoom(ctx context.Context, history *History, template *poolTemplate, count int) (int, error) {
 	known := d.indexes.current()
 	switch {
+	case len(history.entries) == 0: // It must at least have the deployment whose template we use.
+		return 0, armerr.NotSent("EmptyList", "Azure lists no deployments, so the indexes in use are unknown", time.Time{}, nil)
 	case known.oddName != "":
 		return 0, armerr.New(armerr.Other, "UnknownVMName", "no index can be read from the name of VM "+known.oddName+
 			", so a deployment might overwrite it; names must be like k8s-pool-12345678-0 or 1234k8s000")

@@ -73,7 +73,7 @@ func (s *State) mayBeHidden(sl *slot, now Moment) (ids []string) {
 			continue
 		}
 		young := m.Created.IsZero() || m.missingSince.Sub(m.Created) < MaxLag+tooSoonToHaveWorked
-		if m.State == Failed || m.stopped() || (young || !m.Spot) && m.node.Current(now) {
+		if m.State == Failed || m.State == Updating || m.stopped() || (young || !m.Spot) && m.node.Current(now) {
 			ids = append(ids, m.node.ProviderID)
 		}
 	}

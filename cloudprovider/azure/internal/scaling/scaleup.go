@@ -93,8 +93,8 @@ func (s *State) succeed(sl *slot, now Moment) {
 	up := sl.scaleUp
 	up.stage, up.endedAt = scaleUpSucceeded, now.Time
 	for _, m := range s.machines {
-		// One that has vanished since the write was evicted, or a stale list hides it.
-		if m.scaleUp == up && (m.listed() || m.missingSince.After(up.write.sentAt) && !s.reading.Overprovisions) {
+		// One that this write made, and that has vanished since, was evicted or is hidden by a stale list.
+		if m.scaleUp == up && (m.listed() || !m.Created.Before(up.write.sentAt) && !s.reading.Overprovisions) {
 			m.deliver()
 		}
 	}

@@ -52,7 +52,7 @@ func (s *State) send(q *increase, w *countWrite, now Moment) {
 		sl.scaleUp = &scaleUp{requested: q.requested.Time, firstSent: now.Time}
 	}
 	up, c := sl.scaleUp, sl.counts
-	up.wanted, up.reported, up.displaced, up.sending = c.undelivered-c.surplus+c.missing, 0, 0, q
+	up.wanted, up.reported, up.displaced, up.sending = max(c.undelivered-c.surplus, 0)+c.missing, 0, 0, q
 	q.write, s.write, s.writtenAt, w.sentAt = w, w, now.Stamp, now.Time
 	for key, count := range w.growth.Counts {
 		s.slots[key].adopted.places = 0
