@@ -105,6 +105,51 @@ func TestEvictedPlacesAreNotBoughtAgain(t *testing.T) {
 	}
 }
 
+// The list then never agrees with the count. An increase by 1 may replace the machines that it still shows.
+func TestASpotGroupGrowsUnderSteadyEvictions(t *testing.T) {
+	for name, test := range map[string]struct {
+		list          azuresim.Fault
+		delta, atMost int
+	}{
+		"the list lags":             {azuresim.Fault{Stale: 20 * time.Second}, 5, 5},
+		"by more than the increase": {azuresim.Fault{Stale: 45 * time.Second}, 1, 3},
+		"the list is slow":          {azuresim.Fault{ReplyLatency: 20 * time.Second}, 5, 5},
+	} {
+		t.Run(name, func(t *testing.T) {
+			forKinds(t, slices.Concat(spotPoolKinds, kindsNamed("spot set")), plainWorld, func(s subject) {
+				s.begin(40, 0, 60)
+				fault := test.list
+				fault.Calls = machineLists
+				s.sim.Inject(fault)
+				for round := range 12 {
+					s.evictNow(s.machines()[:1])
+					if round == 5 {
+						s.increase(s.id, test.delta)
+					}
+					s.loop(15 * time.Second)
+				}
+				if bought := s.bought(); bought < test.delta || bought > test.atMost {
+					s.t.Errorf("within 105 s we bought %d machines, want %d to %d", bought, test.delta, test.atMost)
+				}
+			})
+		})
+	}
+}
+
+func TestOurOwnDeletesDoNotPutOffTheProof(t *testing.T) {
+	forKinds(t, setKinds, plainWorld, func(s subject) {
+		s.begin(20, 0, 40)
+		s.failWithoutVMs(5)
+		for range 2 {
+			s.loop(2 * time.Minute)
+			s.deleteNodes(s.id, s.nodes()[0])
+			s.loop(time.Minute)
+		}
+		s.increase(s.id, 1)
+		s.wantBought(1)
+	})
+}
+
 func TestVacantPlacesAboveTheMaximumAreLeftOutAfterAStart(t *testing.T) {
 	forKinds(t, spotPoolKinds, plainWorld, func(s subject) {
 		s.add(s.harness, 50)
@@ -338,6 +383,23 @@ func TestAnIncreaseGetsThroughARollingReplacement(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A pool takes one operation at a time, so the other controller's deletes leave it a gap of 30 s.
+func TestAnIncreaseOfAPoolGetsThroughARollingReplacement(t *testing.T) {
+	forKinds(t, poolKinds, []world{{"slow", azuresim.Options{DeleteDuration: 150 * time.Second}}}, func(s subject) {
+		s.begin(10, 1, 40)
+		for minute := range 6 {
+			if minute%2 == 0 || !s.sim.DeleteMachine(s.machines()[0].ProviderID) {
+				s.sim.SetCount(web, webSize, s.sim.Count(web, webSize)+1)
+			}
+			if minute == 1 {
+				s.increase(s.id, 1)
+			}
+			s.loop(time.Minute)
+		}
+		s.wantBought(1)
+	})
 }
 
 func TestKeptVacanciesAreRefilledUpToTheMaximum(t *testing.T) {

@@ -79,12 +79,13 @@ func (b *scaleSetBackend) ReadCounts(ctx context.Context) (scaling.Reading, flee
 // scaleSetCounts reports false for a reply without a capacity, which must not pass for a capacity of 0.
 func scaleSetCounts(set *armcompute.VirtualMachineScaleSet) (scaling.Reading, bool) {
 	capacity, properties := armval.Of(set.SKU).Capacity, armval.Of(set.Properties)
-	state := armval.Of(properties.ProvisioningState)
+	state, profile := armval.Of(properties.ProvisioningState), armval.Of(properties.VirtualMachineProfile)
 	counts := scaling.Reading{
 		Capacity:       map[string]int{onlySlot: int(armval.Of(capacity))},
 		ETag:           armval.Of(set.Etag),
 		Busy:           !atRest(state),
 		Overprovisions: armval.Of(properties.Overprovision),
+		Evicts:         armval.Of(profile.EvictionPolicy) == armcompute.VirtualMachineEvictionPolicyTypesDelete,
 	}
 	if hasFailed(state) {
 		counts.Failure = armerr.FromCode("", "the scale set's last operation failed; its activity log in Azure says why")

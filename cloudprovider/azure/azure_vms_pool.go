@@ -95,7 +95,8 @@ func agentPoolCounts(pool *armcontainerservice.AgentPool) (scaling.Reading, bool
 		Running:  map[string]int{},
 		ETag:     armval.Of(properties.ETag),
 		Busy:     !atRest(state),
-		Evicts:   armval.Of(properties.ScaleSetPriority) == armcontainerservice.ScaleSetPrioritySpot,
+		Evicts: armval.Of(properties.ScaleSetPriority) == armcontainerservice.ScaleSetPrioritySpot &&
+			armval.Of(properties.ScaleSetEvictionPolicy) != armcontainerservice.ScaleSetEvictionPolicyDeallocate,
 	}
 	for _, size := range poolSizes(scale) {
 		counts.Running[sizeSlot(size)] = 0 // The status leaves out a size that has none.

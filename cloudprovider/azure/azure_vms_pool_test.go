@@ -1,9 +1,12 @@
 package azure
 
 import (
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v9"
 	"go.uber.org/mock/gomock"
 
@@ -20,7 +23,7 @@ const (
 // poolJSON has parts of the model that a write need not send back.
 func poolJSON(mode, scale string) string {
 	return `{"name": "web", "properties": {"type": "VirtualMachines", "mode": "` + mode + `", "eTag": "fresh", "maxPods": 30,
-		"virtualMachineNodesStatus": [{"size": "Standard_D2s_v3", "count": 1}],
+		"virtualMachineNodesStatus": [{"size": "Standard_D2s_v3", "count": 1}, {"size": "Standard_D4s_v3", "count": 1}],
 		"orchestratorVersion": "1.36", "virtualMachinesProfile": {"scale": ` + scale + `}}}`
 }
 
@@ -31,6 +34,10 @@ func (m mocked) startPool(pool string) {
 	m.listPools("[" + pool + "]")
 	m.listVMs(`[{"name": "aks-web-1-vms0", "tags": {"poolName": "web"}, "properties": {"hardwareProfile": {"vmSize": "Standard_D2s_v3"}}},
 		{"name": "aks-web-1-vms1", "tags": {"poolName": "web"}, "properties": {"hardwareProfile": {"vmSize": "Standard_D4s_v3"}}}]`)
+	m.vms.EXPECT().NewListAllPager(gomock.Any()).AnyTimes().DoAndReturn(
+		func(*armcompute.VirtualMachinesClientListAllOptions) *runtime.Pager[armcompute.VirtualMachinesClientListAllResponse] {
+			return pagerOf[armcompute.VirtualMachinesClientListAllResponse](m.t, "[]")
+		})
 	m.start("0:10:" + poolGroup)
 }
 
@@ -93,6 +100,7 @@ func TestVMsPoolWritesNothingOnAReplyWithoutItsSize(t *testing.T) {
 func TestVMsPoolKeepsTheMachinesOfASizeWithoutACount(t *testing.T) {
 	withMocks(t, func(m mocked) {
 		pool := poolJSON("User", `{"manual": [{"size": "Standard_D2s_v3"}, {"size": "Standard_D4s_v3", "count": 0}]}`)
+		pool = strings.Replace(pool, `, {"size": "Standard_D4s_v3", "count": 1}`, "", 1) // From the status.
 		m.getPool(pool)
 		m.listSets("[]")
 		m.listPools("[" + pool + "]")

@@ -165,8 +165,14 @@ func (w *world) hinders(l *licence) bool {
 	staying := slices.DeleteFunc(w.machines(g), func(m azuresim.Machine) bool {
 		return m.VMID == l.vmID || !m.Working()
 	})
-	waitedForOperation := time.Since(l.granted) > deleteExpiry-2*scanInterval && w.sim.Busy()
-	return len(staying) < g.min || waitedForOperation || !w.protectionChanged[l.vmID].IsZero() ||
+	var busy []string // Pools may share one operation.
+	if g.size == "" {
+		busy = append(busy, g.resource)
+	}
+	waitedForOperation := time.Since(l.granted) > deleteExpiry-2*scanInterval && w.sim.Busy(busy...)
+	m, _ := w.sim.Machine(l.id)
+	protected := m.Protection.FromScaleIn || time.Since(w.protectionChanged[l.vmID]) < w.blindSpot()+maxStale
+	return len(staying) < g.min || waitedForOperation || protected ||
 		slices.ContainsFunc(w.faults, func(f fault) bool { return f.calls&(azuresim.Reads|azuresim.Deletes|azuresim.Polls) != 0 })
 }
 

@@ -46,12 +46,12 @@ var mutations = []mutation{
 	},
 	{
 		"a vacant place is left out of a count only on proof",
-		core + "size.go", "	}\n	return z.known, z.proveListWhole()", "}\nreturn z.known, proceed",
+		core + "size.go", "	}\n	return unevicted, z.proveListWhole()", "}\nreturn unevicted, nil",
 		"a count that we wrote destroyed",
 	},
 	{
 		"a proven vacancy is not bought again",
-		core + "size.go", "z.state.KeepVacancies && z.gap > z.add", "z.gap > z.add",
+		core + "size.go", "z.state.KeepVacancies && count < capacity", "count < capacity",
 		"which CA has not asked for",
 	},
 	{

@@ -54,15 +54,23 @@ func (f *Fleet) Locate(vm armid.VM, nodeProviderID string) (location Location) {
 	if r == nil {
 		return location
 	}
-	r.update(func(tx *transaction) {
-		if nodeProviderID != "" {
-			tx.apply(scaling.NodeSeen{Key: key, Node: sightingOf(nodeProviderID, tx.now)})
-		}
-		found := tx.Locate(key)
-		location.Known, location.Alive = found.Known, found.Alive
-		if slot := r.slots[found.Slot]; slot != nil && found.Visible && slot.group.Load() != nil {
-			location.Group = slot.group.Load().NodeGroup
-		}
-	})
+	node := sightingOf(nodeProviderID, f.now())
+	location, done := r.locate(key, node)
+	if !done {
+		r.apply(scaling.NodeSeen{Key: key, Node: node})
+		location, _ = r.locate(key, node)
+	}
 	return location
+}
+
+// locate is the hot path, and reports false if the Node is news that takes an event.
+func (r *Resource) locate(key string, node scaling.Sighting) (Location, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	found := r.state.Locate(key)
+	location := Location{Known: found.Known, Alive: found.Alive}
+	if slot := r.slots[found.Slot]; slot != nil && found.Visible && slot.group.Load() != nil {
+		location.Group = slot.group.Load().NodeGroup
+	}
+	return location, node.ProviderID == "" || r.state.SeeAgain(key, node)
 }

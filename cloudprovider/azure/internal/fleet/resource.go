@@ -153,7 +153,7 @@ func (tx *transaction) apply(event scaling.Event) {
 	effects, index := tx.Apply(event, tx.now), &tx.resource.fleet.index
 	tx.effects = append(tx.effects, effects)
 	for _, key := range effects.Added { // Under the lock, so that CA never hears of a machine without its Node.
-		if node, ok := index.add(key, tx.resource); ok {
+		if node, ok := index.add(key, tx.resource); ok && !tx.SeeAgain(key, node) {
 			tx.apply(scaling.NodeSeen{Key: key, Node: node})
 		}
 	}

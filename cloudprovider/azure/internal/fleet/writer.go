@@ -12,6 +12,8 @@ import (
 const (
 	// callTimeout bounds one step of the writer: its reads, with their retries, and the write.
 	callTimeout = 2 * time.Minute
+	// freshFor is how long a reading is worth a write. Behind a slow list, an eviction may well have moved the ETag.
+	freshFor = 2 * time.Second
 	// idleWait is exact enough, since pauses and expiries are whole seconds.
 	idleWait = time.Second
 )
@@ -72,7 +74,7 @@ func (r *Resource) step(ctx context.Context) bool {
 // tryIncrease reads what the plan asks for, and then makes at most one conditional write.
 func (r *Resource) tryIncrease(ctx context.Context) {
 	reading, grow, err := r.readCounts(ctx)
-	evidence := scaling.Evidence{Reading: reading}
+	evidence := scaling.Evidence{Reading: reading, Began: reading.At}
 	for err == nil {
 		var action scaling.Action
 		r.update(func(tx *transaction) {
@@ -83,7 +85,9 @@ func (r *Resource) tryIncrease(ctx context.Context) {
 		})
 		switch action.Kind {
 		case scaling.ListMachines:
-			err = r.ReadMachines(ctx)
+			if err = r.ReadMachines(ctx); err == nil && time.Since(evidence.At.Time) > freshFor {
+				evidence.Reading, grow, err = r.readCounts(ctx)
+			}
 		case scaling.ReadSummary:
 			evidence.Summary, err = r.readSummary(ctx)
 		case scaling.SetCount:

@@ -157,11 +157,15 @@ func (e DeletesReread) apply(s *State, now Moment) {
 
 func (s *State) whyNotDeleteAfter(r Reading, m *machine, now Moment) *armerr.Error {
 	// The reading can show losses that the list does not, such as another replica's deletes.
-	d, sl, off := m.intent, m.slot, m.slot.mismatchWith(r)
-	lost := max(-off.gap-sl.counts.broken, -off.excess*oneIf(r.Evicts), 0) * oneIf(!s.write.hiddenFrom(r))
+	d, sl, lost := m.intent, m.slot, 0
+	if !s.write.hiddenFrom(r) {
+		lost = max(-sl.gap(r)-sl.counts.broken, sl.evictions(r))
+	}
 	switch size, least := sl.counts.solid()-lost, s.View(sl.key).Min; {
 	case d.reason == evictedSpot && m.powerRead.before(r.At):
 		return errPowerUnread
+	case m.ProtectionUnread && m.protectionShown && m.listed():
+		return errProtectionUnread
 	case d.tries > 0 && d.triedAt.before(s.writtenAt) && now.since(d.preemptedAt) > maxRetry:
 		return errIDInDoubt
 	case d.keepsMin && m.phaseIfKept() > failed && size < least && least > 0:

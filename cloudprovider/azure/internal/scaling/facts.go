@@ -40,7 +40,7 @@ type Reading struct {
 	Failure *armerr.Error
 	// Overprovisions means that Azure creates more machines than the capacity and removes the slowest.
 	Overprovisions bool
-	// Evicts means that Azure may take a machine away and leave the count as it is.
+	// Evicts means that Azure may delete a machine at any time. A scale set's count then falls, and a pool's may not.
 	Evicts bool
 
 	// At is when the read started.

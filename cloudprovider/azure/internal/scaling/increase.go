@@ -1,6 +1,7 @@
 package scaling
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -17,6 +18,8 @@ type increase struct {
 	call      *Call
 	// admissions are several once increases are merged, and none for one of our own.
 	admissions []Admission
+	// merged are the later increases that delta includes. Each may wait for its own time.
+	merged []*increase
 
 	// write is set while the increase is with Azure, or may be.
 	write *countWrite
@@ -112,7 +115,7 @@ func (s *State) reviewIncreases(now Moment) {
 			s.answer(q.call, errNotManaged, now)
 		}
 		if q.write == nil && !q.withdrawn && q.delta > 0 && now.since(q.requested.Time) > increaseExpiry {
-			s.refuse(q, q.delta, q.expired(), now)
+			s.expire(q, now)
 		}
 	}
 	var first *increase
@@ -128,18 +131,25 @@ func (s *State) reviewIncreases(now Moment) {
 			first = q
 		case first.slot == q.slot:
 			first.delta, first.admissions = first.delta+q.delta, append(first.admissions, q.admissions...)
+			first.merged = append(first.merged, q)
 			return true
 		}
 		return false
 	})
 }
 
-func (q *increase) expired() *armerr.Error {
-	obstacle := ErrBusy
-	if q.obstacle != nil {
-		obstacle = q.obstacle
+// expire refuses the oldest part of an increase.
+func (s *State) expire(q *increase, now Moment) {
+	machines, obstacle := q.delta, cmp.Or(q.obstacle, ErrBusy)
+	for _, later := range q.merged {
+		machines -= later.delta
 	}
-	return armerr.New(armerr.Busy, obstacle.Code, "gave up after "+increaseExpiry.String()+": "+obstacle.Message)
+	if len(q.merged) > 0 {
+		q.requested, q.merged = q.merged[0].requested, q.merged[1:]
+	}
+	if machines > 0 {
+		s.refuse(q, machines, armerr.New(armerr.Busy, obstacle.Code, "gave up after "+increaseExpiry.String()+": "+obstacle.Message), now)
+	}
 }
 
 // TargetDecreased gives up on as many of the machines that do not exist as it can, up to count. Nothing is written:

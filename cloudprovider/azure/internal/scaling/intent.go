@@ -42,13 +42,14 @@ const (
 func keep(code, why string) *armerr.Error { return armerr.New(armerr.Other, code, why) }
 
 var (
-	errDeleteWithdrawn = keep("DeleteWithdrawn", "the call to delete it failed")
-	errDeleteExpired   = keep("DeleteExpired", "it waited too long for Azure")
-	errCallerGone      = keep("CallerGone", "the autoscaler has stopped or restarted, and may have put the node back to work")
-	errDeleteUnproven  = keep("DeleteUnproven", "the VM outlived the request to delete it")
-	errIDInDoubt       = keep("IDInDoubt", "an earlier try may have worked, and a write since then may have given its ID to a new VM")
-	errPowerUnread     = keep("PowerUnread", "its power state cannot be read, so it may have been started again")
-	errDeleteNeedless  = keep("DeleteNeedless", "the machine has recovered")
+	errDeleteWithdrawn  = keep("DeleteWithdrawn", "the call to delete it failed")
+	errDeleteExpired    = keep("DeleteExpired", "it waited too long for Azure")
+	errCallerGone       = keep("CallerGone", "the autoscaler has stopped or restarted, and may have put the node back to work")
+	errDeleteUnproven   = keep("DeleteUnproven", "the VM outlived the request to delete it")
+	errIDInDoubt        = keep("IDInDoubt", "an earlier try may have worked, and a write since then may have given its ID to a new VM")
+	errPowerUnread      = keep("PowerUnread", "its power state cannot be read, so it may have been started again")
+	errProtectionUnread = keep("ProtectionUnread", "the scale set's list has lost it, so it may have been protected")
+	errDeleteNeedless   = keep("DeleteNeedless", "the machine has recovered")
 )
 
 // beingDeleted reports whether a delete of the machine is, or may be, under way in Azure.
@@ -143,7 +144,7 @@ func (s *State) whyNotDelete(m *machine, now Moment) *armerr.Error {
 // all its nodes back to work, the rest of its call is undone too.
 func (s *State) undoDelete(m *machine, cause *armerr.Error, now Moment) {
 	d := m.intent
-	m.intent, m.retryAt = nil, now.Time.Add(deleteRetry)
+	m.intent, m.retryAt = nil, now.Time.Add(deleteAgain)
 	if d.reason == CreateError && m.neverWorked() && cause != errCallerGone && cause != errDeleteWithdrawn {
 		m.health = deleteBlocked
 	}
@@ -201,7 +202,7 @@ func (s *State) markTried(batch []*machine, now Moment) {
 }
 
 func (s *State) deleteEnded(batch []*machine, cause *armerr.Error, now Moment) {
-	s.deletes--
+	s.deletes, s.deleteEndedAt = s.deletes-1, now.Time
 	s.concludeDelete(batch, cause, now)
 	for _, m := range batch {
 		if cause != nil && cause.Class == armerr.Preempted {

@@ -18,8 +18,8 @@ const (
 	stuckDelete = 9 * time.Minute
 	// churnLimit is how long one delete after another, by another writer, may hold up an increase.
 	churnLimit = 4 * time.Minute
-	// deleteRetry spaces out the attempts to delete an evicted VM or a failed creation.
-	deleteRetry = 10 * time.Minute
+	// deleteAgain spaces out the attempts to delete an evicted VM or a failed creation.
+	deleteAgain = 10 * time.Minute
 
 	// increaseExpiry outlasts an ordinary AKS operation, yet reports the failure before CA's 15 minute timeout.
 	increaseExpiry = 10 * time.Minute

@@ -16,6 +16,8 @@ type machine struct {
 	missingSince time.Time
 	// powerRead is when a list last had the power state. Others carry it over.
 	powerRead Stamp
+	// protectionShown means that some list has had the protection policy, so that one without it is out of date.
+	protectionShown bool
 	// node is the last look-up by its real Node. Until then it has only our spelling of the provider ID.
 	node Sighting
 
@@ -151,6 +153,7 @@ func (m *machine) update(listed Machine, at Stamp) {
 	if listed.ProtectionUnread {
 		listed.Protected = m.Protected
 	}
+	m.protectionShown = m.protectionShown || !listed.ProtectionUnread
 	m.Machine, m.missingSince = listed, time.Time{}
 }
 

@@ -23,6 +23,10 @@ func (e CountsRead) apply(s *State, now Moment) {
 		}
 		sl.adopted.observe(capacity, before, known, e.Busy, now)
 	}
+	if s.showsWrite(e.Reading) {
+		s.quietSince = now.Time
+	}
+	s.write.noteFailedETag(e.Reading)
 	if e.ETag != "" && e.ETag != s.etag {
 		s.etag, s.writtenAt = e.ETag, now.Stamp
 	}
@@ -66,7 +70,7 @@ func (e MachinesListed) apply(s *State, now Moment) {
 	s.listedAt = e.At
 	s.settle(now)
 	for _, sl := range s.slots {
-		s.trackMismatch(sl, now)
+		sl.hadGap = sl.gap(s.reading) > 0
 	}
 	s.resyncAfterList(e.At, now)
 }
@@ -155,16 +159,21 @@ type NodeSeen struct {
 }
 
 func (e NodeSeen) apply(s *State, now Moment) {
-	m := s.byKey[e.Key]
+	if !s.SeeAgain(e.Key, e.Node) {
+		s.markJoined(s.byKey[e.Key], now)
+	}
+}
+
+// SeeAgain stands in for NodeSeen where that would change nothing that CA is told, and else reports false.
+// It is the one change that needs no event, as CA looks up every Node in every loop.
+func (s *State) SeeAgain(key string, node Sighting) bool {
+	m := s.byKey[key]
 	if m == nil {
-		return
+		return true
 	}
-	if m.node.ProviderID == e.Node.ProviderID {
-		e.Node.ProviderID = m.node.ProviderID // Keep one copy, and let the request's go.
+	if m.node.ProviderID == node.ProviderID {
+		node.ProviderID = m.node.ProviderID // Keep one copy, and let the request's go.
 	}
-	m.node = e.Node
-	if m.health != joined {
-		s.markJoined(m, now)
-		s.settle(now)
-	}
+	m.node = node
+	return m.health == joined
 }

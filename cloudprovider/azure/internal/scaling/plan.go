@@ -51,7 +51,7 @@ const (
 var (
 	// ErrBusy is the wait for an operation on a resource that takes one at a time.
 	ErrBusy       = armerr.New(armerr.Busy, "ResourceBusy", "another operation is running")
-	errCountsLag  = armerr.New(armerr.Busy, "CountsLag", "Azure does not show our last write yet")
+	errCountsLag  = armerr.New(armerr.Busy, "CountsLag", "Azure's readings do not all show the last write yet")
 	errOutcomeDue = armerr.New(armerr.Busy, "OutcomeDue", "our last operation has ended, and its outcome is not in yet")
 )
 
@@ -65,6 +65,7 @@ func (s *State) Next(now Moment) Action {
 	case free && len(s.increases) > 0 && s.increaseRetry.over(now):
 		return Action{Kind: TryIncrease}
 	case len(s.increases) > 0 && (s.increases[0].write != nil || !s.increases[0].behindDeletes.IsZero()):
+		// A delete now could undo a write that is unanswered, or keep the increase waiting for ever.
 	case free && !gathering && s.deleteRetry.over(now) && len(s.queuedDeletes()) > 0:
 		return Action{Kind: TryDelete}
 	}
@@ -80,6 +81,8 @@ func (s *State) HasWrites() bool {
 type Evidence struct {
 	// Reading is the one whose ETag the write will carry.
 	Reading
+	// Began is when the try did. A list since then is as new as can be had.
+	Began Stamp
 	// Summary is nil until it has been asked for.
 	Summary *Summary
 	// Stray is a Node that names a VM which fits the resource and has never been listed, if there is one.
@@ -104,13 +107,13 @@ func (s *State) planIncrease(q *increase, e Evidence, now Moment) Action {
 	switch up := q.slot.scaleUp; {
 	case q.write != nil:
 		return planResend(q, e.Reading, now)
-	case s.write.hiddenFrom(e.Reading):
+	case s.write.hiddenFrom(e.Reading) || e.ETag != s.etag && e.ETag != "":
 		return Action{Kind: Wait, Reason: errCountsLag}
 	case e.Busy && !s.Overlaps:
 		return Action{Kind: Wait, Reason: ErrBusy}
 	case !e.Busy && up != nil && up.stage == scaleUpAccepted && q.slot.counts.missing > 0:
 		return Action{Kind: Wait, Reason: errOutcomeDue}
-	case s.listedAt.before(e.At) && s.needsList(e.Reading):
+	case s.listedAt.before(e.Began) && s.needsList(e.Reading):
 		return Action{Kind: ListMachines}
 	}
 
@@ -118,8 +121,9 @@ func (s *State) planIncrease(q *increase, e Evidence, now Moment) Action {
 	// Counts are absolute and written together, so every slot's must be right.
 	for _, sl := range s.slotsWritten(q.slot, e.Reading) {
 		sizing := s.newSizing(sl, q, e, now)
-		count, action := sizing.count()
-		if action.Kind != SetCount {
+		count, first := sizing.count()
+		if first != nil {
+			action := *first
 			action.BehindDeletes = action.Kind == Wait && sl.counts.revivable > 0 && action.Reason != errDeletesFirst
 			return action
 		}

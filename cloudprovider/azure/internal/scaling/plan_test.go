@@ -38,7 +38,7 @@ func TestACountIsTheMachinesPlusTheIncrease(t *testing.T) {
 			fresh := count(10, "b")
 			fresh.At = s.stamp()
 			return s.read(count(5, "a")).list(upTo(5)).PlanIncrease(by(fresh), s.now).Reason.Code
-		}, "VacancyUnproven"},
+		}, "CountsLag"},
 		{"our earlier machines are not listed yet", func(t *testing.T) string {
 			return set(t, 5).increase(2).write(count(5, "a"), "").answer(nil).increase(1).try(by(busy(count(7, "b"))), upTo(5))
 		}, "write 8"},
@@ -52,7 +52,7 @@ func TestACountIsTheMachinesPlusTheIncrease(t *testing.T) {
 			return set(t, 5).increase(1).try(by(count(0, "b")), upTo(5))
 		}, "wait: ListLags"},
 		{"and stays there", func(t *testing.T) string {
-			return set(t, 5).read(count(0, "b")).list(upTo(5)).after(pastMaxLag).increase(1).try(by(count(0, "b")), upTo(5))
+			return set(t, 5).read(count(0, "b")).increase(1).after(pastMaxLag).try(by(count(0, "b")), upTo(5))
 		}, "write 6"},
 		{"a failed VM is outside the count", func(t *testing.T) string {
 			return set(t, 2).list("0 1 2!").increase(1).try(by(count(2, "b")), "0 1 2!")
@@ -71,8 +71,17 @@ func TestACountIsTheMachinesPlusTheIncrease(t *testing.T) {
 		{"a pool's status shows evictions that the list does not", func(t *testing.T) string {
 			return pool(t, 5).increase(1).try(by(poolCount(5, 2, "a")), upTo(5))
 		}, "wait: ListLags"},
+		{"but fewer than the increase", func(t *testing.T) string {
+			return pool(t, 5).increase(3).try(by(poolCount(5, 3, "a")), upTo(5))
+		}, "write 6"},
+		{"or the list is catching up", func(t *testing.T) string {
+			return pool(t, 9).increase(1).after(time.Minute).try(by(poolCount(9, 4, "a")), upTo(6))
+		}, "write 6"},
 		{"a size without a count goes by the status", func(t *testing.T) string {
 			return pool(t, 2).increase(1).try(by(Reading{Running: map[string]int{"": 4}, ETag: "b"}), upTo(2))
+		}, "wait: ListUnproven"},
+		{"which does not count what another writer's failure has left", func(t *testing.T) string {
+			return pool(t, 2).increase(1).try(by(afterFailure(Reading{Running: map[string]int{"": 2}, ETag: "b"})), upTo(2))
 		}, "wait: ListUnproven"},
 	})
 }
@@ -101,7 +110,7 @@ func TestAVacancyIsLeftOutOnlyOnProof(t *testing.T) {
 			return pool(t, 2).read(poolCount(4, 2, "b")).after(time.Minute).increase(1).try(by(poolCount(4, 2, "b")), upTo(2))
 		}, "wait: VacancyUnproven"},
 		{"a deallocated machine has dropped out of the list", func(t *testing.T) string {
-			return pool(t, 4).list("0 1 2z 3z").increase(1).try(by(poolCount(4, 2, "a")), upTo(2))
+			return pool(t, 4).list("0 1 2z 3z").list(upTo(2)).increase(1).try(by(poolCount(4, 2, "a")), upTo(2))
 		}, "wait: VacancyUnproven"},
 
 		{"a set's own failure calls for the summary", func(t *testing.T) string {
@@ -118,6 +127,10 @@ func TestAVacancyIsLeftOutOnlyOnProof(t *testing.T) {
 		{"which is from before our write", func(t *testing.T) string {
 			s := failedSet(t).increase(1)
 			return s.try(summed(afterFailure(count(7, "b")), 2, s.now.Time.Add(-time.Hour)), upTo(2))
+		}, "wait: VacancyUnproven"},
+		{"another writer has failed since, at the same count", func(t *testing.T) string {
+			s := failedSet(t).increase(1)
+			return s.try(summed(afterFailure(count(7, "c")), 2, s.now.Time), upTo(2))
 		}, "wait: VacancyUnproven"},
 		{"an increase that fills the places needs no proof", func(t *testing.T) string {
 			return failedSet(t).increase(6).try(by(afterFailure(count(7, "b"))), upTo(2))
@@ -136,7 +149,11 @@ func TestAVacancyIsLeftOutOnlyOnProof(t *testing.T) {
 			return vacantSet(t).after(pastMaxLag).increase(1).try(summed(count(7, "b"), 2, time.Time{}), upTo(2))
 		}, "wait: VacancyUnproven"},
 		{"but only for an eviction", func(t *testing.T) string {
-			return vacantSet(t).after(pastMaxLag).increase(1).try(summed(count(6, "b"), 1, time.Time{}), upTo(1))
+			return vacantSet(t).after(pastMaxLag).increase(1).try(summed(spot(count(6, "b")), 1, time.Time{}), upTo(1))
+		}, "write 2"},
+		{"or for a delete of ours", func(t *testing.T) string {
+			s := vacantSet(t).after(MaxLag).sendDelete(count(7, "a"), "0 1", "1").answer(nil).read(busy(count(6, "b"))).end(nil)
+			return s.after(time.Second).increase(1).try(summed(count(6, "b"), 1, time.Time{}), upTo(1))
 		}, "write 2"},
 		{"the wait ends in a failure that says why", func(t *testing.T) string {
 			s := vacantSet(t).increase(1)

@@ -78,6 +78,7 @@ func (m *machine) deliver() {
 
 func (s *State) increaseEnded(w *countWrite, cause *armerr.Error, now Moment) {
 	sl := s.slots[w.growth.Slot]
+	s.quietSince = now.Time
 	switch up := sl.scaleUp; {
 	case up == nil || up.write != w:
 	case cause == nil:
@@ -85,6 +86,7 @@ func (s *State) increaseEnded(w *countWrite, cause *armerr.Error, now Moment) {
 	case cause.Class.Transient():
 		s.loseTrack(sl, cause, now)
 	default:
+		w.failedAt = now.Time
 		s.fail(sl, cause, now)
 	}
 }

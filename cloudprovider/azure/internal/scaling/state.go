@@ -18,6 +18,8 @@ type State struct {
 	// writtenAt is when we last wrote a count, or saw the ETag move on from the last one that a reading had.
 	writtenAt Stamp
 	etag      string
+	// quietSince is when the readings last showed a sign of a write of a count, by anybody.
+	quietSince time.Time
 	// listedAt is when the last list that we believed started, and emptySince when we first doubted an empty one.
 	listedAt   Stamp
 	emptySince time.Time
@@ -29,8 +31,8 @@ type State struct {
 	// write is our latest write of counts, unless Azure refused it.
 	write *countWrite
 	// operations counts ours that have not ended; deletes, those of them that delete.
-	operations, deletes int
-	lastDelete          time.Time
+	operations, deletes       int
+	lastDelete, deleteEndedAt time.Time
 	// Increases and deletes back off apart, so that neither holds up the other.
 	increaseRetry, deleteRetry backoff
 	resync                     resync
@@ -60,8 +62,9 @@ type slot struct {
 	placeholders []placeholder
 	// placeholdersMade numbers them.
 	placeholdersMade int
-	mismatch         lastingMismatch
-	lastFailure      *Failure
+	// hadGap means that the count was above the machines at the last list.
+	hadGap      bool
+	lastFailure *Failure
 }
 
 // Rules make a slot a node group. With the zero value, its machines are counted but belong to no group.
@@ -93,10 +96,7 @@ type Event interface {
 // Apply takes in an event, and returns what the caller must pass on.
 func (s *State) Apply(event Event, now Moment) Effects {
 	event.apply(s, now)
-	// CA looks up every Node in every loop, and that rarely changes a count.
-	if _, lookUp := event.(NodeSeen); !lookUp {
-		s.settle(now)
-	}
+	s.settle(now)
 	effects := s.effects
 	s.effects = Effects{}
 	return effects

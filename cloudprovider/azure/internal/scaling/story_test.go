@@ -78,6 +78,11 @@ func busy(r Reading) Reading {
 	return r
 }
 
+func spot(r Reading) Reading {
+	r.Evicts = true
+	return r
+}
+
 func afterFailure(r Reading) Reading {
 	r.Failure = noCapacity
 	return r
@@ -110,11 +115,11 @@ func vm(name string) armid.VM {
 }
 
 // list takes names with marks: + being created, - being deleted, ! failed without hardware, z a deallocated spot VM,
-// p protected, and ' the second machine with that name.
+// p protected, ? protection unread, and ' the second machine with that name.
 func (s *story) list(names string) *story {
 	var machines []Machine
 	for word := range strings.FieldsSeq(names) {
-		vmID := strings.TrimRight(word, "+-!zp")
+		vmID := strings.TrimRight(word, "+-!zp?")
 		if _, known := s.born[vmID]; !known && s.Loaded() {
 			s.born[vmID] = s.now.Time
 		} else if !known {
@@ -132,6 +137,8 @@ func (s *story) list(names string) *story {
 			m.Power = PowerDeallocated
 		case "p":
 			m.Protected = true
+		case "?":
+			m.ProtectionUnread = true
 		}
 		machines = append(machines, m)
 	}
@@ -160,6 +167,7 @@ func (s *story) remove(reason Reason, names ...string) *story {
 // try makes one try at the increase, as the writer does, and says what was decided.
 func (s *story) try(e Evidence, machines string) string {
 	e.At = s.stamp()
+	e.Began = e.At
 	s.do(CountsRead{e.Reading})
 	action := s.PlanIncrease(e, s.now)
 	if action.Kind == ListMachines {

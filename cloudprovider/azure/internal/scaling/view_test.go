@@ -74,6 +74,13 @@ func TestAFailureReachesCA(t *testing.T) {
 			s := set(t, 2).increase(1).do(Hindered{TryIncrease, throttled}).do(Hindered{TryIncrease, ErrBusy}).after(2 * troubleExpiry)
 			return s.write(count(2, "a"), "").answer(changed).do(Hindered{TryIncrease, throttled}).view()
 		}, "3: 0 1"},
+		{"for the part of a merged increase that has waited too long", func(t *testing.T) string {
+			return pool(t, 1).increase(1).after(increaseExpiry).increase(2).after(time.Second).view()
+		}, "4: 0 !"},
+		{"not for another writer's machine that vanishes after our write was refused", func(t *testing.T) string {
+			s := set(t, 2).increase(1).write(count(2, "a"), "").list("0 1 2+").answer(changed)
+			return s.write(busy(count(3, "b")), "0 1 2+").answer(forbidden).after(time.Minute).read(count(2, "c")).list("0 1").view()
+		}, "3: 0 1 !"},
 		{"after a panic in the writer", func(t *testing.T) string {
 			return set(t, 2).increase(1).remove(Drained, "0").do(WriterCrashed{forbidden}).view()
 		}, "3: 0 1 !"},
@@ -113,7 +120,7 @@ func TestOnlyProofMakesAFailedCreation(t *testing.T) {
 		{"it cannot be deleted, and is hidden", func(t *testing.T) string {
 			s := growing(t).list("0 1 2! 3").end(noCapacity).remove(CreateError, "2")
 			s.tryDelete(count(4, "b"), "0 1 2! 3")
-			return s.answer(forbidden).view() + ", later " + s.after(deleteRetry).view()
+			return s.answer(forbidden).view() + ", later " + s.after(deleteAgain).view()
 		}, "3: 0 1 3, later 4: 0 1 2! 3"},
 	})
 }

@@ -20,6 +20,15 @@ type countWrite struct {
 	endedAt Stamp
 	// unanswered is set while no try has had a reply, so that it may or may not have taken effect.
 	unanswered *armerr.Error
+	// failedETag is the resource's just after our operation failed. While it stands, that failure is the last one.
+	failedAt   time.Time
+	failedETag string
+}
+
+func (w *countWrite) noteFailedETag(r Reading) {
+	if w != nil && w.failedETag == "" && r.Failure != nil && !r.At.Time.Before(w.failedAt) && r.At.since(w.failedAt) < readLag {
+		w.failedETag = r.ETag
+	}
 }
 
 // follows reports whether the write was sent after the reading was taken.
@@ -75,6 +84,9 @@ func (s *State) writeAnswered(q *increase, cause *armerr.Error, now Moment) {
 		s.increaseRetry.pause(cause.RetryAt, now) // This says nothing of the earlier try.
 	default:
 		q.write, s.write, q.slot.scaleUp.sending = nil, nil, nil
+		if q.slot.scaleUp.stage == scaleUpSent { // Azure has taken none of it.
+			q.slot.scaleUp = nil
+		}
 		s.setBack(q, cause, now)
 	}
 }
@@ -84,7 +96,7 @@ func (s *State) handOver(q *increase, now Moment) {
 	s.increases = slices.DeleteFunc(s.increases, func(other *increase) bool { return other == q })
 	up := q.slot.scaleUp
 	up.wanted, up.sending, up.write, up.accepted = up.owed(), nil, q.write, append(up.accepted, q)
-	q.write.endedAt = now.Stamp
+	q.write.endedAt, s.quietSince = now.Stamp, now.Time
 	if !q.atomic || q.write.unanswered != nil {
 		s.answer(q.call, nil, now)
 	}
