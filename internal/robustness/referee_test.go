@@ -195,7 +195,7 @@ func (w *world) checkAnswers(g *group) {
 			w.violate("instance %s is not spelled as its Node is", instance.Id)
 		}
 		if instance.Status.ErrorInfo != nil {
-			w.checkFailedCreation(g, instance)
+			w.checkFailedCreation(instance)
 		}
 	}
 	if target < staying {
@@ -203,7 +203,7 @@ func (w *world) checkAnswers(g *group) {
 	}
 }
 
-func (w *world) checkFailedCreation(g *group, instance cloudprovider.Instance) {
+func (w *world) checkFailedCreation(instance cloudprovider.Instance) {
 	if instance.Status.State != cloudprovider.InstanceCreating || instance.Status.ErrorInfo.ErrorCode == "" {
 		w.violate("CA would ignore the error of %s: %+v", instance.Id, instance.Status)
 	}

@@ -3,6 +3,8 @@ package fleet
 import (
 	"time"
 
+	"k8s.io/klog/v2"
+
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 )
 
@@ -13,6 +15,10 @@ func (r *Resource) report(t scaling.Transition) {
 		log = r.fleet.log.WithValues("group", group.Id())
 		defer group.Observe(t)
 	}
+	logTransition(log, t)
+}
+
+func logTransition(log klog.Logger, t scaling.Transition) {
 	switch t.Kind {
 	case scaling.TargetChanged:
 		log.V(1).Info("Target size changed", "from", t.Count-t.Machines, "to", t.Count)
@@ -40,8 +46,8 @@ func (r *Resource) report(t scaling.Transition) {
 		log.Info("Azure accepted a delete", "machines", t.Names)
 	case scaling.DeleteUnknown:
 		log.Info("The outcome of a delete is unknown; reading will settle it", "machines", t.Names, "cause", t.Cause.Error())
-	case scaling.DeleteFailed: // Each of its machines is undone.
 	case scaling.DeleteUndone:
 		log.Error(t.Cause, "Keeping a machine that was to be deleted", "machine", t.Names[0])
+	default: // A failed delete is logged as each of its machines is undone.
 	}
 }

@@ -98,10 +98,17 @@ func (s *State) vet(e DeleteRequested, now Moment) (map[*machine]Reason, error) 
 	if e.Call.Spared != nil && len(e.Call.drained) > 0 {
 		return nil, e.Call.Spared
 	}
-	if least := s.View(e.Slot).Min; !e.Force && shrinkage > 0 && sl.counts.solid()-shrinkage < least {
-		return nil, errBelowMin(sl.counts.solid(), shrinkage, least)
+	if e.Force {
+		return doomed, nil
 	}
-	return doomed, nil
+	return doomed, s.checkMin(sl, shrinkage)
+}
+
+func (s *State) checkMin(sl *slot, shrinkage int) error {
+	if least := s.View(sl.key).Min; shrinkage > 0 && sl.counts.solid()-shrinkage < least {
+		return errBelowMin(sl.counts.solid(), shrinkage, least)
+	}
+	return nil
 }
 
 // solid is the part of the target that can be relied on: not failed, and not places that another writer may fill.

@@ -118,6 +118,10 @@ func (s *State) reviewIncreases(now Moment) {
 			s.expire(q, now)
 		}
 	}
+	s.compactIncreases(now)
+}
+
+func (s *State) compactIncreases(now Moment) {
 	var first *increase
 	s.increases = slices.DeleteFunc(s.increases, func(q *increase) bool {
 		switch {

@@ -99,7 +99,7 @@ func (s *State) observe(listed Machine, at Stamp, now Moment) *machine {
 	case m != nil && !listed.Created.IsZero() && listed.Created.Before(m.Created):
 		return m // The list is from before the ID passed on.
 	default:
-		m = s.add(listed, m, now)
+		m = s.add(listed, m)
 	}
 	m.update(listed, at)
 	if m.showsWork() {
@@ -112,7 +112,7 @@ func (s *State) observe(listed Machine, at Stamp, now Moment) *machine {
 }
 
 // add starts the record of a machine. Its ID may have been an earlier one's.
-func (s *State) add(listed Machine, earlier *machine, now Moment) *machine {
+func (s *State) add(listed Machine, earlier *machine) *machine {
 	m := &machine{
 		Machine: listed, key: listed.ID.Key(), slot: s.slot(listed.Slot), node: Sighting{ProviderID: listed.ID.ProviderID()},
 	}

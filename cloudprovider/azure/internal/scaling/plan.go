@@ -116,9 +116,12 @@ func (s *State) planIncrease(q *increase, e Evidence, now Moment) Action {
 	case s.listedAt.before(e.Began) && s.needsList(e.Reading):
 		return Action{Kind: ListMachines}
 	}
+	return s.planCounts(q, e, now)
+}
 
+// planCounts sizes every slot, since counts are absolute and written together.
+func (s *State) planCounts(q *increase, e Evidence, now Moment) Action {
 	w := &countWrite{basis: e.Reading, growth: Growth{Slot: q.slot.key, Add: q.delta, Counts: map[string]int{}}}
-	// Counts are absolute and written together, so every slot's must be right.
 	for _, sl := range s.slotsWritten(q.slot, e.Reading) {
 		sizing := s.newSizing(sl, q, e, now)
 		count, first := sizing.count()

@@ -153,8 +153,8 @@ func (z *sizing) existingBelowCapacity(unevicted int) (int, *Action) {
 
 // proveListWhole looks for proof that the slot has no machine beyond those that we know of. Time alone is none.
 func (z *sizing) proveListWhole() *Action {
-	running, hasStatus := z.Running[z.slot.key]
-	excess, adopted := z.slot.excess(z.Reading), z.slot.adopted
+	_, hasStatus := z.Running[z.slot.key]
+	adopted := z.slot.adopted
 	switch node := cmp.Or(append(z.state.mayBeHidden(z.slot, z.now), z.Stray)...); {
 	case z.Busy || z.slot.counts.deleting > 0:
 		return z.unproven("an operation is still running")
@@ -162,8 +162,15 @@ func (z *sizing) proveListWhole() *Action {
 		return z.unproven("another writer has just had them filled")
 	case node != "":
 		return z.unproven(node + " is not listed, and may still exist")
-	case !hasStatus:
-		return z.proveBySummary()
+	case hasStatus:
+		return z.proveByStatus()
+	}
+	return z.proveBySummary()
+}
+
+func (z *sizing) proveByStatus() *Action {
+	running, excess := z.Running[z.slot.key], z.slot.excess(z.Reading)
+	switch {
 	case z.gap > 0 && !z.occupied() && z.state.anySlot(func(sl *slot) bool { return sl.counts.running > 0 }):
 		return z.unproven("AKS does not say how many machines are running")
 	case z.gap == 0 && z.Failure != nil && z.state.write == nil && !z.state.listOutlastsWrites():
