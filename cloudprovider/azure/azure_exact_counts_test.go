@@ -136,7 +136,8 @@ func TestASpotGroupGrowsUnderSteadyEvictions(t *testing.T) {
 	}
 }
 
-func TestOurOwnDeletesDoNotPutOffTheProof(t *testing.T) {
+// A delete moves the ETag just as a write of the count does.
+func TestAVacancyIsProvenFiveMinutesAfterTheLastDelete(t *testing.T) {
 	forKinds(t, setKinds, plainWorld, func(s subject) {
 		s.begin(20, 0, 40)
 		s.failWithoutVMs(5)
@@ -146,6 +147,8 @@ func TestOurOwnDeletesDoNotPutOffTheProof(t *testing.T) {
 			s.loop(time.Minute)
 		}
 		s.increase(s.id, 1)
+		s.wantBought(0)
+		s.loop(6 * time.Minute)
 		s.wantBought(1)
 	})
 }

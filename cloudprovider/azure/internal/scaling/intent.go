@@ -202,7 +202,7 @@ func (s *State) markTried(batch []*machine, now Moment) {
 }
 
 func (s *State) deleteEnded(batch []*machine, cause *armerr.Error, now Moment) {
-	s.deletes, s.deleteEndedAt = s.deletes-1, now.Time
+	s.deletes--
 	s.concludeDelete(batch, cause, now)
 	for _, m := range batch {
 		if cause != nil && cause.Class == armerr.Preempted {

@@ -25,6 +25,8 @@ const (
 	increaseExpiry = 10 * time.Minute
 	// troubleExpiry is how long an increase rides out throttling or an outage before CA should try another group.
 	troubleExpiry = 2 * time.Minute
+	// maxRebought is how many evicted machines an increase may buy again rather than wait for a list that never settles.
+	maxRebought = 3
 	// maxQueuedIncreases bounds the queue. CA asks once a loop, and requests that wait are merged.
 	maxQueuedIncreases = 64
 

@@ -74,7 +74,13 @@ func TestACountIsTheMachinesPlusTheIncrease(t *testing.T) {
 		{"but fewer than the increase", func(t *testing.T) string {
 			return pool(t, 5).increase(3).try(by(poolCount(5, 3, "a")), upTo(5))
 		}, "write 6"},
-		{"or the list is catching up", func(t *testing.T) string {
+		{"the list is catching up, but is far behind", func(t *testing.T) string {
+			return pool(t, 20).increase(1).after(time.Minute).try(by(poolCount(20, 6, "a")), upTo(13))
+		}, "wait: ListLags"},
+		{"a failed VM keeps its place in a spot set whose count is 0 for a moment", func(t *testing.T) string {
+			return set(t, 3).increase(2).try(by(spot(count(0, "a"))), "0 1 2!")
+		}, "wait: ListLags"},
+		{"the list has nearly caught up", func(t *testing.T) string {
 			return pool(t, 9).increase(1).after(time.Minute).try(by(poolCount(9, 4, "a")), upTo(6))
 		}, "write 6"},
 		{"a size without a count goes by the status", func(t *testing.T) string {
@@ -151,10 +157,10 @@ func TestAVacancyIsLeftOutOnlyOnProof(t *testing.T) {
 		{"but only for an eviction", func(t *testing.T) string {
 			return vacantSet(t).after(pastMaxLag).increase(1).try(summed(spot(count(6, "b")), 1, time.Time{}), upTo(1))
 		}, "write 2"},
-		{"or for a delete of ours", func(t *testing.T) string {
+		{"but does for a delete, which could hide a write", func(t *testing.T) string {
 			s := vacantSet(t).after(MaxLag).sendDelete(count(7, "a"), "0 1", "1").answer(nil).read(busy(count(6, "b"))).end(nil)
 			return s.after(time.Second).increase(1).try(summed(count(6, "b"), 1, time.Time{}), upTo(1))
-		}, "write 2"},
+		}, "wait: VacancyUnproven"},
 		{"the wait ends in a failure that says why", func(t *testing.T) string {
 			s := vacantSet(t).increase(1)
 			s.try(by(count(7, "a")), upTo(2))

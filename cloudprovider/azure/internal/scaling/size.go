@@ -61,10 +61,9 @@ func (z *sizing) count() (int, *Action) {
 		return 0, first
 	}
 	count := existing + z.add
-	// Machines that only the list still shows keep their places: Azure has been seen to report a count of 0 for a moment.
-	if listed := z.known - z.uncounted(); count < listed {
-		since := z.increase.requested.Time
-		if z.state.listedAt.since(since) < readLag || z.state.vanishedSince(z.slot, since) < listed-count {
+	if listed := z.leastForList(); count < listed {
+		since, surplus := z.increase.requested.Time, listed-count
+		if surplus > maxRebought || z.state.listedAt.since(since) < readLag || z.state.vanishedSince(z.slot, since) < surplus {
 			return 0, waitForList
 		}
 		count = listed // The list is catching up, but under steady evictions it never will have.
@@ -84,6 +83,15 @@ func (z *sizing) count() (int, *Action) {
 		z.note(VacanciesReclaimed, vacant)
 	}
 	return count, z.checkMax(existing, count)
+}
+
+// leastForList keeps the places of machines that only the list still shows, as Azure has been seen to report a count
+// of 0 for a moment. Failed VMs go without only if they explain the whole difference.
+func (z *sizing) leastForList() int {
+	if -z.gap > z.slot.counts.broken {
+		return z.known
+	}
+	return z.known - z.uncounted()
 }
 
 func (z *sizing) note(kind TransitionKind, machines int) {

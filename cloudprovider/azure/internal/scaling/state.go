@@ -31,8 +31,8 @@ type State struct {
 	// write is our latest write of counts, unless Azure refused it.
 	write *countWrite
 	// operations counts ours that have not ended; deletes, those of them that delete.
-	operations, deletes       int
-	lastDelete, deleteEndedAt time.Time
+	operations, deletes int
+	lastDelete          time.Time
 	// Increases and deletes back off apart, so that neither holds up the other.
 	increaseRetry, deleteRetry backoff
 	resync                     resync

@@ -35,21 +35,14 @@ func (sl *slot) evictions(r Reading) int {
 }
 
 // showsWrite reports whether the change from the last reading to this one may come from a write of a count, or from
-// the end of one. Our own deletes and evictions also move the ETag, but cannot fill a place.
+// the end of one. Evictions also move the ETag, but cannot fill a place. A delete counts, as it could hide a write.
 func (s *State) showsWrite(r Reading) bool {
 	rose, fell := false, false
 	for key, capacity := range r.Capacity {
 		rose, fell = rose || capacity > s.reading.Capacity[key], fell || capacity < s.reading.Capacity[key]
 	}
-	switch ourDelete := s.deletes > 0 || s.reading.At.since(s.deleteEndedAt) < readLag; {
-	case rose || s.reading.At.isZero():
-		return true
-	case ourDelete:
-		return false
-	case r.Busy != s.reading.Busy:
-		return true
-	}
-	return r.ETag != "" && s.etag != "" && r.ETag != s.etag && (!r.Evicts || !fell)
+	moved := r.ETag != "" && s.etag != "" && r.ETag != s.etag
+	return rose || s.reading.At.isZero() || r.Busy != s.reading.Busy || moved && (!r.Evicts || !fell)
 }
 
 // listOutlastsWrites reports whether the list is too new for any lag to hide a machine of the last write.
