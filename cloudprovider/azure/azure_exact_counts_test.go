@@ -315,12 +315,15 @@ func stuckWorlds() (worlds []world) {
 	return worlds
 }
 
+// longWait outlasts the limits on a delete and on an increase. Hours would only add polls of the stuck operation.
+const longWait = 11 * time.Minute
+
 func TestRoomBesideAStuckDeleteIsBoughtOnce(t *testing.T) {
 	forKinds(t, setKinds, stuckWorlds(), func(s subject) {
 		s.begin(30, 1, 60)
 		s.deleteNodes(s.id, s.nodes()[:10]...)
 		for range 5 {
-			s.run(time.Hour)
+			s.run(longWait)
 			s.increase(s.id, 1)
 		}
 		s.run(settleTime)
@@ -333,7 +336,7 @@ func TestAnIncreaseThatAStuckDeleteRulesOutIsRefusedAtOnce(t *testing.T) {
 	forKinds(t, countedKinds, stuckWorlds(), func(s subject) {
 		s.begin(30, 1, 29) // Room for the 10 would take it back to 30.
 		s.deleteNodes(s.id, s.nodes()[:10]...)
-		s.run(time.Hour)
+		s.run(longWait)
 		s.promptly(func() error {
 			if err := s.web().IncreaseSize(s.ctx, 1); !errors.Is(err, cloudprovider.ErrRefused) {
 				return errors.Join(errors.New("the increase was not refused"), err)
@@ -349,9 +352,9 @@ func TestRoomBesideAStuckDeleteStopsAtTheMaximum(t *testing.T) {
 	forKinds(t, setKinds, stuckWorlds(), func(s subject) {
 		s.begin(30, 1, 30)
 		s.deleteNodes(s.id, s.nodes()[:10]...)
-		s.run(time.Hour)
+		s.run(longWait)
 		s.increase(s.id, 1)
-		s.run(time.Hour)
+		s.run(longWait)
 		s.wantRefused("an increase of the full group", s.web().IncreaseSize(s.ctx, 1))
 		s.wantBought(10)
 	})
