@@ -39,6 +39,11 @@ linters:
           deny:
             - pkg: github.com/Azure
             - pkg: google.golang.org/grpc
+        program-stays-small:
+          files: ["**/cloudprovider/**", "**/cmd/**", "**/internal/**", "!**/internal/bench/**", "!$test"]
+          deny:
+            - {pkg: k8s.io/client-go/kubernetes, desc: it links every kind; use internal/kube}
+            - {pkg: text/template, desc: with it the linker keeps every exported method}
         core-is-pure:
           files: ["**/internal/scaling/**"]
           deny:

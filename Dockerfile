@@ -14,7 +14,7 @@ ARG VERSION
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
-    CGO_ENABLED=0 GOOS=linux GOARCH=${TARGETARCH} go build -trimpath \
+    CGO_ENABLED=0 GOOS=linux GOARCH=${TARGETARCH} go build -tags grpcnotrace -trimpath \
         -ldflags "-s -w -X github.com/azureautoscaler/azure-autoscaler/internal/version.release=${VERSION}" \
         -o /out/cluster-autoscaler ./cmd/azure-autoscaler
 # Under its own name the binary has all its commands; under the other it is `run`.

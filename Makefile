@@ -6,9 +6,10 @@ FUZZ_TIME ?= 5s
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
+# gRPC's trace pages need html/template, and with that in the program the linker must keep every exported method.
 .PHONY: build
 build: ## Build bin/azure-autoscaler
-	go build -o bin/ ./cmd/azure-autoscaler
+	CGO_ENABLED=0 go build -tags grpcnotrace -o bin/ ./cmd/azure-autoscaler
 
 .PHONY: test
 test: ## Run the tests; those that need more than Go skip
@@ -33,8 +34,7 @@ e2e: ## Test on a real control plane; set CLUSTER_AUTOSCALER_BINARY to include t
 
 .PHONY: bench
 bench: export KUBEBUILDER_ASSETS ?= $(TOOLS_DIR)/bin
-bench: ## Measure the provider on 5,000 simulated nodes (8 minutes); BENCH_FLAGS=-h lists the options
-	CGO_ENABLED=0 go build -o bin/ ./cmd/azure-autoscaler
+bench: build ## Measure the provider on 5,000 simulated nodes (8 minutes); BENCH_FLAGS=-h lists the options
 	go build -o bin/ ./internal/bench
 	bin/bench -provider bin/azure-autoscaler $(BENCH_FLAGS)
 

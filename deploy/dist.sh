@@ -25,7 +25,7 @@ for platform; do
 	os=${platform%/*} arch=${platform#*/}
 	name=azure-autoscaler_${version}_${os}_$arch
 	echo "building $name"
-	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags "-s -w -X $variable=$version" \
+	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -tags grpcnotrace -trimpath -ldflags "-s -w -X $variable=$version" \
 		-o "$stage/$name/" ./cmd/azure-autoscaler
 	cp LICENSE "$stage/$name/"
 	tar -C "$stage" --owner=0 --group=0 --numeric-owner -czf "$stage/archives/$name.tar.gz" "$name"

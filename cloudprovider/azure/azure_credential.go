@@ -1,10 +1,11 @@
 package azure
 
 import (
+	"net"
 	"net/http"
 	"strings"
+	"time"
 
-	"github.com/Azure/azure-sdk-for-go-extensions/pkg/middleware"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/signin"
@@ -46,7 +47,13 @@ func sharedTransport(given http.RoundTripper) http.RoundTripper {
 	if given != nil {
 		return given
 	}
-	return middleware.DefaultHTTPClient().Transport
+	return defaultTransport
+}
+
+var defaultTransport = &http.Transport{
+	Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: 30 * time.Second}).DialContext, TLSHandshakeTimeout: 10 * time.Second,
+	MaxIdleConnsPerHost: 100, IdleConnTimeout: 90 * time.Second,
+	ForceAttemptHTTP2: true, HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second, PingTimeout: 10 * time.Second},
 }
 
 // withoutProxy is for the metadata service: through a proxy, it would answer for the proxy's machine.

@@ -13,6 +13,7 @@ import (
 	quantity "k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/doctor"
 	"github.com/azureautoscaler/azure-autoscaler/internal/azuresim"
 	"github.com/azureautoscaler/azure-autoscaler/internal/kubesim"
 )
@@ -49,9 +50,12 @@ func (w watched) changeNodes(edit func(*corev1.Node)) {
 }
 
 func (w watched) addStatus(updated, groups string) {
-	w.cluster.AddConfigMap(corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{"cluster-autoscaler.kubernetes.io/last-updated": updated}},
-		Data:       map[string]string{"status": "time: " + updated + "\nautoscalerStatus: Running\nnodeGroups: [" + groups + "]\n"},
+	w.cluster.Add(&corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: metav1.NamespaceSystem, Name: doctor.StatusConfigMap,
+			Annotations: map[string]string{"cluster-autoscaler.kubernetes.io/last-updated": updated},
+		},
+		Data: map[string]string{"status": "time: " + updated + "\nautoscalerStatus: Running\nnodeGroups: [" + groups + "]\n"},
 	})
 }
 

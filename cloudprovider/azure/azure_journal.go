@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/chronicle"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/tasks"
@@ -15,7 +15,7 @@ import (
 const meterPeriod = 10 * time.Second
 
 // openJournal starts the journal's destinations among the tasks. Call flush when those have ended.
-func openJournal(s *services, client kubernetes.Interface, group *tasks.Group) (j *journal.Journal, flush func()) {
+func openJournal(s *services, client rest.Interface, group *tasks.Group) (j *journal.Journal, flush func()) {
 	var sinks []journal.Sink
 	flush = func() {}
 	if path := s.config.JournalFile; path != "" && !s.readOnly {

@@ -11,8 +11,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/azureautoscaler/azure-autoscaler/internal/azuresim"
 	"github.com/azureautoscaler/azure-autoscaler/internal/inspect"
 	"github.com/azureautoscaler/azure-autoscaler/internal/journal"
@@ -109,9 +107,9 @@ func TestEvictionsAreNamedEverywhere(t *testing.T) {
 
 		series := scrapeOf(t, registry)
 		series.want(t, scrape{"group_evictions_total{web}": 10})
-		events, _ := w.options.Kubernetes.CoreV1().Events(metav1.NamespaceDefault).List(w.ctx, metav1.ListOptions{})
-		if len(events.Items) != 10 || events.Items[9].InvolvedObject.Name != names[9] || events.Items[9].Reason != "MachineEvicted" {
-			t.Errorf("the Events are %v", events.Items)
+		events := w.cluster.Events()
+		if len(events) != 10 || events[9].InvolvedObject.Name != names[9] || events[9].Reason != "MachineEvicted" {
+			t.Errorf("the Events are %v", events)
 		}
 		w.manager.Close()
 		stored, err := journal.ReadFile(w.config.JournalFile, journal.Query{})

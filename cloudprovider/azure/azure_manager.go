@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider"
@@ -71,7 +71,7 @@ func openManager(ctx context.Context, config Config, options Options, purpose pu
 // access is how a manager reaches Azure and the cluster.
 type access struct {
 	azure      *azClient
-	kubernetes kubernetes.Interface
+	kubernetes rest.Interface
 	autoscaler AutoscalerFlags
 	readOnly   bool
 }
@@ -97,7 +97,7 @@ func newManager(ctx context.Context, config Config, wanted resolver.Selection, a
 		schedule.Cluster = config.ClusterName
 	}
 	if access.kubernetes != nil {
-		shared.cluster = cluster.New(access.kubernetes.CoreV1().Nodes(), cluster.Settings{Readiness: access.autoscaler.readiness(config), ReadOnly: access.readOnly})
+		shared.cluster = cluster.New(access.kubernetes, cluster.Settings{Readiness: access.autoscaler.readiness(config), ReadOnly: access.readOnly})
 	}
 	m.fleet = fleet.NewFleet(ctx, shared.cluster)
 	var flush func()

@@ -10,7 +10,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/cluster"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/nodespec"
@@ -31,8 +31,9 @@ type Options struct {
 	// Metrics, if set, gets the provider's metrics.
 	Metrics prometheus.Registerer
 	// Kubernetes, if set, gives the provider a view of the cluster, which deallocate mode needs and which keeps stopped
-	// machines from halting CA. It must be allowed to get, list, watch and update Nodes.
-	Kubernetes kubernetes.Interface
+	// machines from halting CA. It must be allowed to get, list, watch and update Nodes. A clientset has one:
+	// CoreV1().RESTClient().
+	Kubernetes rest.Interface
 	// Autoscaler repeats those of CA's flags that the provider can do better for knowing.
 	Autoscaler AutoscalerFlags
 }

@@ -6,7 +6,7 @@ import (
 	"math"
 	"time"
 
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/cluster"
@@ -17,7 +17,7 @@ import (
 )
 
 // newRebalancer returns nil if no work is to be moved.
-func newRebalancer(d *directory, client kubernetes.Interface, readiness cluster.Readiness, usable func() bool) *rebalance.Rebalancer {
+func newRebalancer(d *directory, client rest.Interface, readiness cluster.Readiness, usable func() bool) *rebalance.Rebalancer {
 	config := d.config
 	switch {
 	case !config.Rebalance || d.readOnly:

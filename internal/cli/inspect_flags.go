@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure"
 	"github.com/azureautoscaler/azure-autoscaler/internal/azuresim"
@@ -61,7 +61,7 @@ func (f *inspectFlags) addClusterTo(cmd *cobra.Command) {
 }
 
 // cluster does without rather than fail, since a pasted command line may name a file that only the pod has.
-func (f *inspectFlags) cluster(p Process) kubernetes.Interface {
+func (f *inspectFlags) cluster(p Process) rest.Interface {
 	if f.kubeconfig == nil {
 		return nil
 	}

@@ -4,11 +4,10 @@ import (
 	"errors"
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/azureautoscaler/azure-autoscaler/internal/kube"
 	"github.com/azureautoscaler/azure-autoscaler/internal/version"
 )
 
@@ -19,14 +18,14 @@ var errNoCluster = errors.New("there is no --kubeconfig, and this is not a pod")
 
 // newKubernetes takes the credentials that Cluster Autoscaler would: the file's, or else the pod's. It makes no call.
 // KUBECONFIG and ~/.kube/config are not read, as they may well be another cluster's.
-func newKubernetes(p Process, kubeconfig string) (kubernetes.Interface, error) {
+func newKubernetes(p Process, kubeconfig string) (rest.Interface, error) {
 	config, err := kubernetesConfig(p, kubeconfig)
 	if err != nil {
 		return nil, err
 	}
 	config.QPS, config.Burst, config.UserAgent = kubernetesQPS, kubernetesQPS, "azure-autoscaler/"+version.String()
-	config.ContentType, config.WarningHandler = runtime.ContentTypeProtobuf, rest.NoWarnings{}
-	client, err := kubernetes.NewForConfig(config)
+	config.WarningHandler = rest.NoWarnings{}
+	client, err := kube.NewClient(*config)
 	if err != nil {
 		return nil, fmt.Errorf("the credentials for the cluster cannot be used: %w", err)
 	}

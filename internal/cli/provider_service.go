@@ -7,7 +7,7 @@ import (
 	"net"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure"
 	"github.com/azureautoscaler/azure-autoscaler/internal/externalgrpc"
@@ -26,7 +26,7 @@ type metricsFlag struct{ name, address string }
 
 // startService reports every problem at once. The service outlives ctx, as calls go on after a signal.
 // The cluster may be nil.
-func startService(ctx context.Context, p Process, flags providerFlags, metrics metricsFlag, cluster kubernetes.Interface) (*service, error) {
+func startService(ctx context.Context, p Process, flags providerFlags, metrics metricsFlag, cluster rest.Interface) (*service, error) {
 	ctx = procs.NewContext(context.WithoutCancel(ctx), p.Governor)
 	if metrics.address == "" {
 		manager, err := flags.newManager(ctx, p, azure.Options{Kubernetes: cluster})

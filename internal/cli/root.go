@@ -17,7 +17,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/azureautoscaler/azure-autoscaler/internal/procs"
-	"github.com/azureautoscaler/azure-autoscaler/internal/version"
 )
 
 // Process is all that a command may know of the process it runs in.
@@ -115,16 +114,22 @@ availability sets. Its settings come from azure.json, from the environment, or f
 
   # Run Cluster Autoscaler with the flags that you use today
   azure-autoscaler run --cloud-provider=azure --cloud-config=azure.json --nodes=0:10:web`,
-		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.SetIn(p.Stdin)
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)
-	root.SetVersionTemplate(versionLine())
-	// Declared here because cobra's own takes -v, which is the log level throughout Kubernetes.
-	root.Flags().Bool("version", false, "print the version")
+	// Cobra's own flag takes -v, which is the log level throughout Kubernetes. It also needs text/template, and with
+	// that in the program the linker must keep every exported method.
+	wantsVersion := root.Flags().Bool("version", false, "print the version")
+	root.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !*wantsVersion {
+			return cmd.Help()
+		}
+		_, err := fmt.Fprint(p.Stdout, versionLine())
+		return err
+	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%s; see '%s --help'", printable(err.Error()), cmd.CommandPath())
 	})

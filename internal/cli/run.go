@@ -5,7 +5,7 @@ import (
 	"net"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure"
@@ -83,7 +83,7 @@ func launch(ctx context.Context, p Process, command launcher.Command) error {
 }
 
 // clusterOf goes on without a view rather than fail, as Cluster Autoscaler may have credentials of another kind.
-func clusterOf(ctx context.Context, p Process, command launcher.Command) kubernetes.Interface {
+func clusterOf(ctx context.Context, p Process, command launcher.Command) rest.Interface {
 	if command.Unwatched {
 		return nil
 	}

@@ -44,7 +44,8 @@ func (s *sandbox) addCluster(ctx context.Context) {
 		&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: db.Namespace, Name: "data-db-0"}, Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "disk"}},
 		&corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "disk", Labels: map[string]string{corev1.LabelTopologyZone: azuresim.Location + "-1"}}},
 	)
-	cluster.AddConfigMap(corev1.ConfigMap{Data: map[string]string{"status": fmt.Sprintf(`
+	meta := metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "cluster-autoscaler-status"}
+	cluster.Add(&corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{"status": fmt.Sprintf(`
 time: %s
 nodeGroups:
   - {name: legacy, scaleUp: {status: Backoff, backoffInfo: {errorCode: AllocationFailed, errorMessage: Allocation failed.}}}

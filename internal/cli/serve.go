@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider"
@@ -113,7 +113,7 @@ func (o serveOptions) listenAsExpander(ctx context.Context) (listener net.Listen
 	return listener, identity, nil
 }
 
-func (o serveOptions) cluster(p Process) (kubernetes.Interface, error) {
+func (o serveOptions) cluster(p Process) (rest.Interface, error) {
 	if !o.watchNodes && o.kubeconfig == "" {
 		return nil, nil
 	}

@@ -1,29 +1,39 @@
 package kubesim
 
 import (
-	"context"
+	"bytes"
 	"errors"
-	"maps"
+	"io"
+	"net/http"
+	"regexp"
 	"slices"
-	"strconv"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/azureautoscaler/azure-autoscaler/internal/kube"
 )
 
-// Verbs are what CA's own role allows on Nodes. A call that the role does not allow panics.
+// Verbs are what CA's own role allows on Nodes.
 var Verbs = []string{"get", "list", "watch", "update"}
 
-var nodesResource = corev1.Resource("nodes")
+var (
+	pathPattern = regexp.MustCompile(`^(/api/v1|/apis/[^/]+/v1)(?:/namespaces/([^/]+))?/([a-z]+)(?:/([^/]+))?$`)
+	protobuf, _ = runtime.SerializerInfoForMediaType(kube.Codecs.SupportedMediaTypes(), runtime.ContentTypeProtobuf)
+)
 
-// Client returns the cluster's API.
-func (c *Cluster) Client() kubernetes.Interface { return clientset{cluster: c} }
+// Client reaches the cluster's API in memory. A call that CA's role does not allow is forbidden.
+func (c *Cluster) Client() rest.Interface {
+	client, err := kube.NewClient(rest.Config{Host: "https://kubernetes.invalid", QPS: -1, Transport: transport{c}})
+	if err != nil {
+		panic(err)
+	}
+	return client
+}
 
 // Refuse fails the verbs with the error from now on, or no longer if that is nil. To refuse watch also ends those that run.
 func (c *Cluster) Refuse(err error, verbs ...string) {
@@ -57,175 +67,100 @@ func (c *Cluster) Watchers() int {
 	return len(c.watchers)
 }
 
-// store and remove need the lock.
-func (c *Cluster) store(node *corev1.Node) {
-	switch old := c.nodes[node.Name]; {
-	case old == nil:
-		c.publish(watch.Added, node)
-	case !equality.Semantic.DeepEqual(old, node):
-		c.publish(watch.Modified, node)
-	}
-	c.nodes[node.Name] = node
+// A call is a request in the API's own terms.
+type call struct {
+	verb string
+	// collection is a path without its namespace, such as /api/v1/pods.
+	collection      string
+	namespace, name string
+	options         metav1.ListOptions
+	body            runtime.Object
 }
 
-func (c *Cluster) remove(name string) {
-	if node := c.nodes[name]; node != nil {
-		delete(c.nodes, name)
-		delete(c.kubelets, name)
-		c.publish(watch.Deleted, node.DeepCopy())
+func parseCall(request *http.Request) (c call, err error) {
+	parts := pathPattern.FindStringSubmatch(request.URL.Path)
+	if parts == nil {
+		return c, errors.New("the simulator has no " + request.URL.Path)
 	}
-}
-
-func (c *Cluster) publish(kind watch.EventType, node *corev1.Node) {
-	node.ResourceVersion = strconv.Itoa(len(c.history) + 1)
-	c.history = append(c.history, watch.Event{Type: kind, Object: node})
-	for _, w := range c.watchers {
-		send(w, c.history[len(c.history)-1])
+	c = call{collection: parts[1] + "/" + parts[3], namespace: parts[2], name: parts[4]}
+	if request.Method != http.MethodGet {
+		c.verb = map[string]string{http.MethodPut: "update", http.MethodPost: "create"}[request.Method]
+		body, err := io.ReadAll(request.Body)
+		if err == nil {
+			c.body, err = runtime.Decode(protobuf.Serializer, body)
+		}
+		return c, err
 	}
-}
-
-// send drops a watcher that has fallen too far behind, as the API server does.
-func send(w *watch.RaceFreeFakeWatcher, event watch.Event) {
-	if events := w.ResultChan(); len(events) == cap(events) {
-		w.Stop()
-	}
-	w.Action(event.Type, event.Object.DeepCopyObject())
-}
-
-// begin takes the lock, unless it fails.
-func (c *Cluster) begin(ctx context.Context, verb string) error {
-	c.mu.Lock()
-	c.calls[verb]++
-	err := c.refusals[verb]
-	if err == nil {
-		err = ctx.Err()
-	}
-	if err != nil {
-		c.mu.Unlock()
-	}
-	return err
-}
-
-type clientset struct {
-	kubernetes.Interface
-	cluster *Cluster
-}
-
-type coreV1 struct {
-	corev1client.CoreV1Interface
-	cluster *Cluster
-}
-
-type nodeAPI struct {
-	corev1client.NodeInterface
-	cluster *Cluster
-}
-
-type configMapAPI struct {
-	corev1client.ConfigMapInterface
-	cluster *Cluster
-}
-
-func (c clientset) CoreV1() corev1client.CoreV1Interface { return coreV1{cluster: c.cluster} }
-func (c coreV1) Nodes() corev1client.NodeInterface       { return nodeAPI{cluster: c.cluster} }
-
-func (c coreV1) ConfigMaps(string) corev1client.ConfigMapInterface {
-	return configMapAPI{cluster: c.cluster}
-}
-
-func (a configMapAPI) List(ctx context.Context, _ metav1.ListOptions) (*corev1.ConfigMapList, error) {
-	c := a.cluster
-	if err := c.begin(ctx, "list"); err != nil {
-		return nil, err
-	}
-	defer c.mu.Unlock()
-	if c.options.ForbidsListingConfigMaps {
-		return nil, apierrors.NewForbidden(corev1.Resource("configmaps"), "", errors.New("the role has only get"))
-	}
-	return &corev1.ConfigMapList{Items: slices.Clone(c.configMaps)}, nil
-}
-
-// Get returns the first, whatever the name.
-func (a configMapAPI) Get(ctx context.Context, name string, _ metav1.GetOptions) (*corev1.ConfigMap, error) {
-	c := a.cluster
-	if err := c.begin(ctx, "get"); err != nil {
-		return nil, err
-	}
-	defer c.mu.Unlock()
-	if len(c.configMaps) == 0 {
-		return nil, apierrors.NewNotFound(corev1.Resource("configmaps"), name)
-	}
-	return c.configMaps[0].DeepCopy(), nil
-}
-
-func (a nodeAPI) Get(ctx context.Context, name string, _ metav1.GetOptions) (*corev1.Node, error) {
-	c := a.cluster
-	if err := c.begin(ctx, "get"); err != nil {
-		return nil, err
-	}
-	defer c.mu.Unlock()
-	if c.nodes[name] == nil {
-		return nil, apierrors.NewNotFound(nodesResource, name)
-	}
-	return c.nodes[name].DeepCopy(), nil
-}
-
-// Update leaves the status alone, and refuses a Node that has changed since it was read.
-func (a nodeAPI) Update(ctx context.Context, node *corev1.Node, _ metav1.UpdateOptions) (*corev1.Node, error) {
-	c := a.cluster
-	if err := c.begin(ctx, "update"); err != nil {
-		return nil, err
-	}
-	defer c.mu.Unlock()
-	switch old := c.nodes[node.Name]; {
-	case old == nil:
-		return nil, apierrors.NewNotFound(nodesResource, node.Name)
-	case old.ResourceVersion != node.ResourceVersion:
-		return nil, apierrors.NewConflict(nodesResource, node.Name, errors.New("the object has been modified"))
+	err = metav1.Convert_url_Values_To_v1_ListOptions(new(request.URL.Query()), &c.options, nil)
+	switch {
+	case c.name != "":
+		c.verb = "get"
+	case c.options.Watch:
+		c.verb = "watch"
 	default:
-		node = node.DeepCopy()
-		node.Status = *old.Status.DeepCopy()
-		c.store(node)
-		return node.DeepCopy(), nil
+		c.verb = "list"
 	}
+	return c, err
 }
 
-func (a nodeAPI) List(ctx context.Context, options metav1.ListOptions) (*corev1.NodeList, error) {
-	c := a.cluster
-	if err := c.begin(ctx, "list"); err != nil {
-		return nil, err
-	}
-	defer c.mu.Unlock()
-	list := &corev1.NodeList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(len(c.history))}}
-	for _, name := range slices.Sorted(maps.Keys(c.nodes)) {
-		if options.Limit > 0 && int64(len(list.Items)) == options.Limit {
-			list.Continue = list.Items[len(list.Items)-1].Name
-			break
-		}
-		if name > options.Continue {
-			list.Items = append(list.Items, *c.nodes[name].DeepCopy())
-		}
-	}
-	return list, nil
-}
+type transport struct{ cluster *Cluster }
 
-func (a nodeAPI) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	c := a.cluster
-	if err := c.begin(ctx, "watch"); err != nil {
+func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if err := request.Context().Err(); err != nil {
 		return nil, err
 	}
-	defer c.mu.Unlock()
-	from, err := strconv.Atoi(options.ResourceVersion)
+	asked, err := parseCall(request)
 	if err != nil {
-		return nil, apierrors.NewBadRequest("the simulator watches only from a version that it has given")
+		return respond(nil, apierrors.NewBadRequest(err.Error()))
 	}
-	w := watch.NewRaceFreeFake()
-	for _, event := range c.history[from:] {
-		send(w, event)
+	c := t.cluster
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.calls[asked.verb]++
+	switch refusal := c.refusals[asked.verb]; {
+	case refusal != nil:
+		return respond(nil, refusal)
+	case asked.verb == "watch" && asked.collection == nodesPath:
+		return c.watchNodes(asked.options)
 	}
-	c.watchers = append(slices.DeleteFunc(c.watchers, (*watch.RaceFreeFakeWatcher).IsStopped), w)
-	if seconds := options.TimeoutSeconds; seconds != nil {
-		time.AfterFunc(time.Duration(*seconds)*time.Second, w.Stop)
+	return respond(c.answer(asked))
+}
+
+// answer needs the lock.
+func (c *Cluster) answer(asked call) (runtime.Object, error) {
+	switch asked.verb + " " + asked.collection {
+	case "get " + nodesPath:
+		return c.getNode(asked.name)
+	case "list " + nodesPath:
+		return c.listNodes(asked.options), nil
+	case "update " + nodesPath:
+		return c.updateNode(asked.body)
+	case "get " + configMapsPath:
+		return c.getConfigMap(asked)
+	case "create /api/v1/events":
+		return c.create(asked.body)
 	}
-	return w, nil
+	list := listers[asked.collection]
+	if asked.verb != "list" || list == nil || asked.collection == configMapsPath && c.options.ForbidsListingConfigMaps {
+		return nil, apierrors.NewForbidden(schema.GroupResource{Resource: asked.collection}, asked.name, errors.New("the role cannot "+asked.verb+" it"))
+	}
+	return c.list(list, asked)
+}
+
+// respond takes an error that is not the API's for one of the network.
+func respond(reply runtime.Object, err error) (*http.Response, error) {
+	code := http.StatusOK
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		status := refusal.Status()
+		status.APIVersion, status.Kind = "v1", "Status"
+		reply, code = &status, int(status.Code)
+	} else if err != nil {
+		return nil, err
+	}
+	body, err := runtime.Encode(protobuf.Serializer, reply)
+	return response(code, io.NopCloser(bytes.NewReader(body))), err
+}
+
+func response(code int, body io.ReadCloser) *http.Response {
+	return &http.Response{StatusCode: code, Header: http.Header{"Content-Type": {protobuf.MediaType}}, Body: body}
 }

@@ -1,6 +1,6 @@
 // Package kubesim is a cluster whose machines are simulated. It runs in memory, and so also in virtual time.
 //
-// api.go, objects.go and kinds.go are the API server's part. controllers.go plays the kubelets, the node lifecycle controller,
+// api.go, nodes.go and objects.go are the API server's part. controllers.go plays the kubelets, the node lifecycle controller,
 // Azure's cloud controller manager and the taints of the Cluster Autoscaler (CA), and pods.go ReplicaSets and the scheduler.
 package kubesim
 
@@ -37,9 +37,8 @@ type Cluster struct {
 	sim     *azuresim.Sim
 	options Options
 
-	mu         sync.Mutex
-	nodes      map[string]*corev1.Node
-	configMaps []corev1.ConfigMap
+	mu    sync.Mutex
+	nodes map[string]*corev1.Node
 	// objects are those of every other kind, oldest first.
 	objects     []metav1.Object
 	replicaSets []*replicaSet
@@ -126,11 +125,4 @@ func (c *Cluster) BreakKubelet(name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.kubelets[name].broken = true
-}
-
-// AddConfigMap adds one for the client to find.
-func (c *Cluster) AddConfigMap(configMap corev1.ConfigMap) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.configMaps = append(c.configMaps, configMap)
 }

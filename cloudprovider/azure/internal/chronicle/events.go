@@ -9,10 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/azureautoscaler/azure-autoscaler/internal/journal"
+	"github.com/azureautoscaler/azure-autoscaler/internal/kube"
 )
 
 const (
@@ -28,7 +29,7 @@ var reasons = map[journal.Kind]string{
 }
 
 // PostEvents gives each Node that an entry names an Event, until the context ends. One that fails is not tried again.
-func PostEvents(ctx context.Context, client kubernetes.Interface, queue *journal.Queue) {
+func PostEvents(ctx context.Context, client rest.Interface, queue *journal.Queue) {
 	limiter, logFailure := rate.NewLimiter(eventsPerSecond, eventsPerSecond), rate.Sometimes{Interval: time.Hour}
 	for {
 		select {
@@ -53,7 +54,7 @@ func PostEvents(ctx context.Context, client kubernetes.Interface, queue *journal
 	}
 }
 
-func post(ctx context.Context, client kubernetes.Interface, e journal.Entry, node string) error {
+func post(ctx context.Context, client rest.Interface, e journal.Entry, node string) error {
 	ctx, cancel := context.WithTimeout(ctx, postTimeout)
 	defer cancel()
 	event := &corev1.Event{
@@ -69,6 +70,5 @@ func post(ctx context.Context, client kubernetes.Interface, e journal.Entry, nod
 	if e.Kind == journal.Failure || e.Kind == journal.Eviction {
 		event.Type = corev1.EventTypeWarning
 	}
-	_, err := client.CoreV1().Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{})
-	return err
+	return kube.CreateEvent(ctx, client, event)
 }

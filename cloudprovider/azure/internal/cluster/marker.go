@@ -7,20 +7,18 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/backoff"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/tasks"
+	"github.com/azureautoscaler/azure-autoscaler/internal/kube"
 )
 
 const (
 	// sweepPeriod is for the marks that no event announces, such as those of Nodes whose VMs we have never listed.
 	sweepPeriod    = 15 * time.Second
 	parallelWrites = 8
-	// fieldManager shows in a Node's managed fields.
-	fieldManager = "azure-autoscaler"
 )
 
 var markBackoff = backoff.Doubling(time.Second, time.Minute)
@@ -128,7 +126,7 @@ func (m *marker) mark(ctx context.Context, name string, observer Observer) error
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	node, err := m.view.client.Get(ctx, name, metav1.GetOptions{})
+	node, err := kube.GetNode(ctx, m.view.client, name)
 	if err != nil {
 		return err
 	}
@@ -137,7 +135,7 @@ func (m *marker) mark(ctx context.Context, name string, observer Observer) error
 		return nil
 	}
 	setMark(node, wanted, time.Now())
-	if _, err := m.view.client.Update(ctx, node, metav1.UpdateOptions{FieldManager: fieldManager}); err != nil {
+	if err := kube.UpdateNode(ctx, m.view.client, node); err != nil {
 		return err
 	}
 	if wanted == scaling.Unmarked {

@@ -11,21 +11,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armid"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/tasks"
 )
-
-// NodeClient is the part of client-go's that is used.
-type NodeClient interface {
-	List(context.Context, metav1.ListOptions) (*corev1.NodeList, error)
-	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
-	Get(ctx context.Context, name string, _ metav1.GetOptions) (*corev1.Node, error)
-	Update(context.Context, *corev1.Node, metav1.UpdateOptions) (*corev1.Node, error)
-}
 
 // Observer hears of Nodes, and decides their marks. A Node goes by the key of the VM that its provider ID names.
 type Observer interface {
@@ -42,7 +33,7 @@ type Settings struct {
 
 // View is safe for concurrent use. A nil View is that of a cluster which is not watched.
 type View struct {
-	client   NodeClient
+	client   rest.Interface
 	settings Settings
 	marker   marker
 
@@ -65,7 +56,7 @@ type entry struct {
 }
 
 // New returns a View that is silent until it is run.
-func New(client NodeClient, settings Settings) *View {
+func New(client rest.Interface, settings Settings) *View {
 	v := &View{client: client, settings: settings, running: make(chan struct{}, 1), byName: map[string]*entry{}, byKey: map[string]*entry{}}
 	v.unready = map[string]time.Time{}
 	v.marker = marker{view: v, wake: make(chan struct{}, 1), pending: map[string]*attempts{}}

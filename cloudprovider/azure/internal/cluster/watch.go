@@ -7,20 +7,18 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/klog/v2"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/backoff"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/tasks"
+	"github.com/azureautoscaler/azure-autoscaler/internal/kube"
 )
 
 // An informer would hold a whole list of untrimmed Nodes at once, and does not say when it is out of date.
 
 const (
-	// pageSize keeps about 2 MB of whole Nodes in memory.
-	pageSize    = 100
 	callTimeout = 30 * time.Second
 	// watchLife is when the API server is to end a watch. One that outlives it has lost its connection.
 	watchLife = 5 * time.Minute
@@ -32,23 +30,6 @@ var (
 	watchBackoff = backoff.Doubling(time.Second, 30*time.Second)
 	errWatchCut  = errors.New("the API server has closed the watch at once")
 )
-
-// EachNode lists the Nodes page by page, and returns the version of the list.
-func EachNode(ctx context.Context, client NodeClient, visit func(*corev1.Node)) (string, error) {
-	for options := (metav1.ListOptions{Limit: pageSize}); ; {
-		call, cancel := context.WithTimeout(ctx, callTimeout)
-		page, err := client.List(call, options)
-		if cancel(); err != nil {
-			return "", err
-		}
-		for i := range page.Items {
-			visit(&page.Items[i])
-		}
-		if options.Continue = page.Continue; page.Continue == "" {
-			return page.ResourceVersion, nil
-		}
-	}
-}
 
 func (v *View) keepWatching(ctx context.Context, observer Observer) {
 	log := klog.FromContext(ctx)
@@ -77,7 +58,7 @@ func (v *View) keepWatching(ctx context.Context, observer Observer) {
 func (v *View) listAndWatch(ctx context.Context, observer Observer) error {
 	var changed []string
 	listed := map[string]bool{}
-	version, err := EachNode(ctx, v.client, func(node *corev1.Node) {
+	version, err := kube.EachNode(ctx, v.client, func(node *corev1.Node) {
 		listed[node.Name], changed = true, append(changed, v.put(node)...)
 	})
 	if err != nil {
@@ -99,7 +80,7 @@ func (v *View) watchFrom(ctx context.Context, version string, observer Observer)
 	ctx, cancel := context.WithTimeout(ctx, watchLife+callTimeout)
 	defer cancel()
 	began := time.Now()
-	w, err := v.client.Watch(ctx, metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchLife.Seconds()))})
+	w, err := kube.WatchNodes(ctx, v.client, version, watchLife)
 	if err != nil {
 		return "", err
 	}

@@ -8,12 +8,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/storage/ephemeral"
-	"k8s.io/component-helpers/storage/volume"
+	"k8s.io/utils/ptr"
 
 	"github.com/azureautoscaler/azure-autoscaler/internal/inspect"
 )
+
+// noProvisioner is that of a class whose volumes are made by hand.
+const noProvisioner = "kubernetes.io/no-provisioner"
 
 // ClaimsOf names the pod's volume claims.
 func ClaimsOf(pod *corev1.Pod) (claims []types.NamespacedName) {
@@ -46,20 +51,37 @@ func (c *Cluster) checkClaim(node *corev1.Node, claim *corev1.PersistentVolumeCl
 		switch pv := c.Volumes[name]; {
 		case pv == nil:
 			return "names the volume " + name + ", which does not exist", "Restore the volume, or make the claim anew."
-		case volume.CheckNodeAffinity(pv, node.Labels) != nil || !inLabelledZone(pv, node):
+		case !hasAffinity(pv, node) || !inLabelledZone(pv, node):
 			return fmt.Sprintf("has a volume that needs %s, and the node is in %s", whereabouts(pv), zoneOf(node)), useZone
 		}
 		return "", ""
 	}
-	switch class := c.Classes[volume.GetPersistentVolumeClaimClass(claim)]; {
+	switch class := c.Classes[classOf(claim)]; {
 	case class == nil || class.VolumeBindingMode == nil || *class.VolumeBindingMode == storagev1.VolumeBindingImmediate:
 		return "is not bound, and no new node would change that", "See why, with kubectl describe pvc."
-	case class.Provisioner == volume.NotSupportedProvisioner:
+	case class.Provisioner == noProvisioner:
 		return "needs a volume that is made by hand, and a new node has none", "Make the volume, or use a class with a provisioner."
 	case !allowsTopology(class, node):
 		return "is of the class " + class.Name + ", whose allowedTopologies do not include the node", useZone
 	}
 	return "", ""
+}
+
+func classOf(claim *corev1.PersistentVolumeClaim) string {
+	if class, annotated := claim.Annotations[corev1.BetaStorageClassAnnotation]; annotated {
+		return class
+	}
+	return ptr.Deref(claim.Spec.StorageClassName, "")
+}
+
+// hasAffinity goes by the Node's labels alone, as the scheduler does for a volume.
+func hasAffinity(pv *corev1.PersistentVolume, node *corev1.Node) bool {
+	if pv.Spec.NodeAffinity == nil || pv.Spec.NodeAffinity.Required == nil {
+		return true
+	}
+	nameless := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: node.Labels}}
+	matches, err := schedulinghelper.MatchNodeSelectorTerms(nameless, pv.Spec.NodeAffinity.Required)
+	return matches && err == nil
 }
 
 // zoneOf allows for Azure, which puts the number of a fault domain in the label of a Node that has no zone.

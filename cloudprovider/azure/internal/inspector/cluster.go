@@ -14,6 +14,7 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/cluster"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/doctor"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
+	"github.com/azureautoscaler/azure-autoscaler/internal/kube"
 )
 
 // readCluster lists the Nodes by itself, as the view keeps no labels. It returns nil if there is no client.
@@ -22,7 +23,7 @@ func (in *Inspector) readCluster(ctx context.Context) *doctor.Cluster {
 		return nil
 	}
 	c := &doctor.Cluster{Now: time.Now()}
-	_, c.NodesErr = cluster.EachNode(ctx, in.Access.Kubernetes.CoreV1().Nodes(), func(node *corev1.Node) {
+	_, c.NodesErr = kube.EachNode(ctx, in.Access.Kubernetes, func(node *corev1.Node) {
 		trimmed := in.Readiness.Trim(node)
 		c.Nodes = append(c.Nodes, doctor.Node{
 			Node: trimmed, ProviderID: node.Spec.ProviderID, Created: node.CreationTimestamp.Time, Unready: cluster.CountsUnready(trimmed),
@@ -37,10 +38,9 @@ func (in *Inspector) readCluster(ctx context.Context) *doctor.Cluster {
 
 // ReadAutoscalerStatus looks in every namespace if it may, and takes the newest. CA itself needs only to get its own.
 func (in *Inspector) ReadAutoscalerStatus(ctx context.Context) (*doctor.AutoscalerStatus, error) {
-	configMaps := in.Access.Kubernetes.CoreV1().ConfigMaps
-	list, err := configMaps(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + doctor.StatusConfigMap})
+	list, err := kube.ConfigMaps.List(ctx, in.Access.Kubernetes, metav1.NamespaceAll, metav1.ListOptions{FieldSelector: "metadata.name=" + doctor.StatusConfigMap})
 	if apierrors.IsForbidden(err) {
-		own, getErr := configMaps(metav1.NamespaceSystem).Get(ctx, doctor.StatusConfigMap, metav1.GetOptions{})
+		own, getErr := kube.GetConfigMap(ctx, in.Access.Kubernetes, metav1.NamespaceSystem, doctor.StatusConfigMap)
 		if getErr == nil {
 			return doctor.ParseStatus(own.Data["status"])
 		}

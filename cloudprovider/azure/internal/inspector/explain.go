@@ -12,13 +12,13 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/explain"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/offerings"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/survey"
 	"github.com/azureautoscaler/azure-autoscaler/internal/inspect"
+	"github.com/azureautoscaler/azure-autoscaler/internal/kube"
 )
 
 var _ inspect.Explainer = (*Inspector)(nil)
@@ -112,7 +112,7 @@ func (in *Inspector) readRealNode(ctx context.Context, reader survey.Reader, g G
 		return nil
 	}
 	name := slices.MinFunc(ready, func(a, b scaling.Member) int { return a.Created.Compare(b.Created) }).Node.Name
-	node, err := reader.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	node, err := kube.GetNode(ctx, reader.Client, name)
 	if apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {

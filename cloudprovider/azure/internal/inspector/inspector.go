@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/cluster"
@@ -68,7 +68,7 @@ type Access struct {
 	Subscription func(context.Context) (string, error)
 	ARM          *arm.Client
 	// Kubernetes may be nil.
-	Kubernetes kubernetes.Interface
+	Kubernetes rest.Interface
 }
 
 // Close stops the provider.

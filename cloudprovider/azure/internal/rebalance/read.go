@@ -9,13 +9,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/fit"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/survey"
+	"github.com/azureautoscaler/azure-autoscaler/internal/kube"
 )
 
 const (
@@ -116,7 +116,7 @@ func (r *reader) readWork(ctx context.Context, s *source) error {
 
 // readNode returns nil if it has gone.
 func (r *reader) readNode(ctx context.Context, name string) (*corev1.Node, error) {
-	node, err := r.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	node, err := kube.GetNode(ctx, r.Client, name)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"time"
 
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
@@ -56,7 +56,7 @@ type Rebalancer struct {
 }
 
 // New returns a Rebalancer that does nothing until it is run.
-func New(settings Settings, client kubernetes.Interface, provider Provider, steering *Steering) *Rebalancer {
+func New(settings Settings, client rest.Interface, provider Provider, steering *Steering) *Rebalancer {
 	return &Rebalancer{
 		settings: settings, provider: provider, steering: steering, running: make(chan struct{}, 1), failed: make(chan struct{}, 1),
 		shunned: map[string]time.Time{}, awaited: map[string]int{},

@@ -5,15 +5,14 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armid"
-	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/cluster"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/doctor"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/fit"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/survey"
 	"github.com/azureautoscaler/azure-autoscaler/internal/inspect"
+	"github.com/azureautoscaler/azure-autoscaler/internal/kube"
 )
 
 func (r *run) checkNode(ctx context.Context, machine scaling.Member) {
@@ -51,7 +50,6 @@ func hasProviderID(node *corev1.Node, machine scaling.Member) bool {
 
 // awaitNode returns it as last seen. One that is not named after its machine is found only at the end.
 func (r *run) awaitNode(ctx context.Context, machine scaling.Member) (node *corev1.Node, err error) {
-	nodes := r.Inspector.Access.Kubernetes.CoreV1().Nodes()
 	waitAtMost(ctx, r.JoinWait, beat, func() bool {
 		if found := r.cordon(ctx, machine); found != nil {
 			node = found
@@ -59,7 +57,7 @@ func (r *run) awaitNode(ctx context.Context, machine scaling.Member) (node *core
 		return node != nil && hasProviderID(node, machine) && r.Inspector.Readiness.Trim(node).Usable
 	})
 	if node == nil {
-		_, err = cluster.EachNode(ctx, nodes, func(other *corev1.Node) {
+		_, err = kube.EachNode(ctx, r.Inspector.Access.Kubernetes, func(other *corev1.Node) {
 			if hasProviderID(other, machine) {
 				node = other.DeepCopy()
 			}
@@ -74,7 +72,7 @@ func (r *run) cordon(ctx context.Context, machine scaling.Member) *corev1.Node {
 	if client == nil || machine.HostName == "" {
 		return nil
 	}
-	node, err := client.CoreV1().Nodes().Get(ctx, machine.HostName, metav1.GetOptions{})
+	node, err := kube.GetNode(ctx, client, machine.HostName)
 	if err != nil {
 		return nil
 	}
@@ -86,7 +84,7 @@ func (r *run) cordon(ctx context.Context, machine scaling.Member) *corev1.Node {
 	}
 	changed := node.DeepCopy()
 	changed.Spec.Unschedulable = true
-	if _, err := client.CoreV1().Nodes().Update(ctx, changed, metav1.UpdateOptions{}); err != nil {
+	if err := kube.UpdateNode(ctx, client, changed); err != nil {
 		return node
 	}
 	return changed

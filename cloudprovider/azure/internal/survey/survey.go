@@ -17,14 +17,14 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
-	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/cluster"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/fit"
+	"github.com/azureautoscaler/azure-autoscaler/internal/kube"
 )
 
 // Reader is safe for concurrent use.
-type Reader struct{ Client kubernetes.Interface }
+type Reader struct{ Client rest.Interface }
 
 // cached lists come from the API server's memory. Otherwise an older server would read every pod from etcd for each.
 var cached = metav1.ListOptions{ResourceVersion: "0"}
@@ -39,7 +39,7 @@ func failedTo(what string, err error) error { return fmt.Errorf("cannot list %s:
 
 // pods leaves out those that have ended.
 func (r Reader) pods(ctx context.Context, namespace string, options metav1.ListOptions) (pods []*corev1.Pod, _ error) {
-	list, err := r.Client.CoreV1().Pods(namespace).List(ctx, options)
+	list, err := kube.Pods.List(ctx, r.Client, namespace, options)
 	if err != nil {
 		return nil, failedTo("pods", err)
 	}
@@ -58,7 +58,7 @@ func (r Reader) PodsOn(ctx context.Context, node string) ([]*corev1.Pod, error) 
 
 // PodsNamed lists those of a name in a namespace, or in all of them. They may have ended.
 func (r Reader) PodsNamed(ctx context.Context, namespace, name string) ([]corev1.Pod, error) {
-	list, err := r.Client.CoreV1().Pods(namespace).List(ctx, where("metadata.name", name))
+	list, err := kube.Pods.List(ctx, r.Client, namespace, where("metadata.name", name))
 	if err != nil {
 		return nil, failedTo("pods", err)
 	}
@@ -67,7 +67,7 @@ func (r Reader) PodsNamed(ctx context.Context, namespace, name string) ([]corev1
 
 // HasDevices reports whether a driver offers devices of the Node for pods to claim.
 func (r Reader) HasDevices(ctx context.Context, node string) (bool, error) {
-	list, err := r.Client.ResourceV1().ResourceSlices().List(ctx, where("spec.nodeName", node))
+	list, err := kube.ResourceSlices.List(ctx, r.Client, metav1.NamespaceAll, where("spec.nodeName", node))
 	if err != nil {
 		return false, failedTo("resource slices", err)
 	}
@@ -76,7 +76,7 @@ func (r Reader) HasDevices(ctx context.Context, node string) (bool, error) {
 
 // Budgets lists the disruption budgets.
 func (r Reader) Budgets(ctx context.Context) ([]policyv1.PodDisruptionBudget, error) {
-	list, err := r.Client.PolicyV1().PodDisruptionBudgets(metav1.NamespaceAll).List(ctx, cached)
+	list, err := kube.Budgets.List(ctx, r.Client, metav1.NamespaceAll, cached)
 	if err != nil {
 		return nil, failedTo("disruption budgets", err)
 	}
@@ -89,7 +89,7 @@ func (r Reader) Surroundings(ctx context.Context, pods []*corev1.Pod) (*fit.Clus
 		Claims: map[types.NamespacedName]*corev1.PersistentVolumeClaim{}, Volumes: map[string]*corev1.PersistentVolume{},
 		Classes: map[string]*storagev1.StorageClass{}, Namespaces: map[string]labels.Set{},
 	}
-	daemonSets, err := r.Client.AppsV1().DaemonSets(metav1.NamespaceAll).List(ctx, cached)
+	daemonSets, err := kube.DaemonSets.List(ctx, r.Client, metav1.NamespaceAll, cached)
 	if err != nil {
 		return nil, failedTo("DaemonSets", err)
 	}
@@ -125,7 +125,7 @@ func (r Reader) readStorage(ctx context.Context, c *fit.Cluster, pods []*corev1.
 		return nil
 	}
 	for name := range wanted {
-		claims, err := r.Client.CoreV1().PersistentVolumeClaims(name.Namespace).List(ctx, where("metadata.name", name.Name))
+		claims, err := kube.Claims.List(ctx, r.Client, name.Namespace, where("metadata.name", name.Name))
 		if err != nil {
 			return failedTo("volume claims", err)
 		}
@@ -136,7 +136,7 @@ func (r Reader) readStorage(ctx context.Context, c *fit.Cluster, pods []*corev1.
 			}
 		}
 	}
-	classes, err := r.Client.StorageV1().StorageClasses().List(ctx, cached)
+	classes, err := kube.StorageClasses.List(ctx, r.Client, metav1.NamespaceAll, cached)
 	if err != nil {
 		return failedTo("storage classes", err)
 	}
@@ -150,7 +150,7 @@ func (r Reader) readVolume(ctx context.Context, c *fit.Cluster, name string) err
 	if name == "" {
 		return nil
 	}
-	volumes, err := r.Client.CoreV1().PersistentVolumes().List(ctx, where("metadata.name", name))
+	volumes, err := kube.Volumes.List(ctx, r.Client, metav1.NamespaceAll, where("metadata.name", name))
 	if err != nil {
 		return failedTo("volumes", err)
 	}
@@ -195,13 +195,13 @@ func (r Reader) readNeighbours(ctx context.Context, c *fit.Cluster, pods []*core
 // readTopology reads the labels of all Nodes and namespaces.
 func (r Reader) readTopology(ctx context.Context, c *fit.Cluster) (map[string]*corev1.Node, error) {
 	nodes := map[string]*corev1.Node{}
-	if _, err := cluster.EachNode(ctx, r.Client.CoreV1().Nodes(), func(node *corev1.Node) {
+	if _, err := kube.EachNode(ctx, r.Client, func(node *corev1.Node) {
 		trimmed := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}, Spec: corev1.NodeSpec{Taints: node.Spec.Taints}}
 		nodes[node.Name], c.Nodes = trimmed, append(c.Nodes, trimmed)
 	}); err != nil {
 		return nil, failedTo("Nodes", err)
 	}
-	namespaces, err := r.Client.CoreV1().Namespaces().List(ctx, cached)
+	namespaces, err := kube.Namespaces.List(ctx, r.Client, metav1.NamespaceAll, cached)
 	if err != nil {
 		return nil, failedTo("namespaces", err)
 	}
