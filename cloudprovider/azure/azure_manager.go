@@ -96,8 +96,9 @@ func newManager(ctx context.Context, config Config, wanted resolver.Selection, a
 	if client.agentPools != nil {
 		schedule.Cluster = config.ClusterName
 	}
+	readiness := access.autoscaler.readiness(config)
 	if access.kubernetes != nil {
-		shared.cluster = cluster.New(access.kubernetes, cluster.Settings{Readiness: access.autoscaler.readiness(config), ReadOnly: access.readOnly})
+		shared.cluster = cluster.New(access.kubernetes, cluster.Settings{Readiness: readiness, ReadOnly: access.readOnly})
 	}
 	m.fleet = fleet.NewFleet(ctx, shared.cluster)
 	var flush func()
@@ -105,7 +106,7 @@ func newManager(ctx context.Context, config Config, wanted resolver.Selection, a
 	m.closeJournal, schedule.WhileAwake = sync.OnceFunc(flush), m.whileAwake
 	m.directory = newDirectory(shared, m.fleet, wanted)
 	m.refresher = refresher.New(m.fleet.Group, m.directory, schedule)
-	shared.rebalancer = newRebalancer(m.directory, access.kubernetes, access.autoscaler.readiness(config), func() bool { return m.refresher.CheckInventory() == nil })
+	shared.rebalancer = newRebalancer(m.directory, access.kubernetes, readiness, func() bool { return m.refresher.CheckInventory() == nil })
 	return m, nil
 }
 

@@ -23,6 +23,7 @@ type metrics struct {
 	target, least, most, machines  *prometheus.Desc
 	vacant, hoursTotal, costTotal  *prometheus.Desc
 	headroom, cost, lastFailedTime *prometheus.Desc
+	events                         eventSeries
 }
 
 var watchStates = map[scaling.Watch]string{
@@ -57,6 +58,12 @@ func registerMetrics(registerer prometheus.Registerer, d *directory, r *refreshe
 	c.hoursTotal = describe("group_machine_hours_total", "Hours for which the group's machines have had hardware.", "group")
 	c.costTotal = describe("group_cost_total", "What those hours have cost, as far as they had a price.", "group")
 	c.lastFailedTime = describe("group_last_failure_timestamp_seconds", "When an increase or a delete last failed.", "group")
+	c.events = eventSeries{
+		failures:       describe("group_failures_total", "Increases that failed in whole or in part, by cause.", "group", "cause"),
+		deleteFailures: describe("group_delete_failures_total", "Machines that Azure refused or failed to delete, by cause.", "group", "cause"),
+		evictions:      describe("group_evictions_total", "Spot machines that went or stopped without our asking.", "group"),
+		arrivals:       describe("group_machine_start_seconds", "Time from the request for a machine until it was seen running.", "group"),
+	}
 	return registerer.Register(c)
 }
 
@@ -65,21 +72,18 @@ func (c *metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range c.all {
 		out <- desc
 	}
-	for _, series := range newEventSeries().all() {
-		series.Describe(out)
-	}
 }
 
 // Collect implements prometheus.Collector. A standby leaves its gauges out: they are stale, and would count twice.
 func (c *metrics) Collect(out chan<- prometheus.Metric) {
 	view, active := c.directory.current(), c.refresher.Awake()
 	for _, g := range view.groups {
-		for _, series := range g.events.started().all() {
-			series.Collect(out)
+		for _, series := range g.events.series(c.events, g.id) {
+			out <- series
 		}
 		used := g.journal.Total(g.id)
-		out <- constant(c.hoursTotal, prometheus.CounterValue, used.MachineHours, g.id)
-		out <- constant(c.costTotal, prometheus.CounterValue, used.Cost, g.id)
+		out <- counter(c.hoursTotal, used.MachineHours, g.id)
+		out <- counter(c.costTotal, used.Cost, g.id)
 	}
 	out <- gauge(c.active, oneIf(active))
 	if !active {
@@ -129,6 +133,10 @@ func (c *metrics) collectGroup(out chan<- prometheus.Metric, g *nodeGroup) {
 
 func gauge[N int | float64](desc *prometheus.Desc, value N, labels ...string) prometheus.Metric {
 	return constant(desc, prometheus.GaugeValue, float64(value), labels...)
+}
+
+func counter[N int | float64](desc *prometheus.Desc, value N, labels ...string) prometheus.Metric {
+	return constant(desc, prometheus.CounterValue, float64(value), labels...)
 }
 
 func constant(desc *prometheus.Desc, kind prometheus.ValueType, value float64, labels ...string) prometheus.Metric {

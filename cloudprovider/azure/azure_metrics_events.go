@@ -3,6 +3,7 @@ package azure
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -22,74 +23,61 @@ var failureCauses = []armerr.Class{
 // deleteFailureCauses are fewer, as a delete that may yet succeed is tried again.
 var deleteFailureCauses = []armerr.Class{armerr.Denied, armerr.Other}
 
-// groupEvents counts what happens to one group. Its series are made at their first use, and end with the group.
+// startBuckets are in seconds. A VM takes a minute or a few, and CA gives up on it after 15.
+var startBuckets = [...]float64{30, 45, 60, 90, 120, 180, 300, 600, 900}
+
+// groupEvents counts what happens to one group. Prometheus's own counters would take 10 KB for each group.
 type groupEvents struct {
-	id     string
-	once   sync.Once
-	series eventSeries
-}
-
-type eventSeries struct {
-	failures, deleteFailures, evictions *prometheus.CounterVec
-	arrivals                            *prometheus.HistogramVec
-}
-
-func newEventSeries() eventSeries {
-	return eventSeries{
-		failures: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: metricPrefix + "group_failures_total",
-			Help: "Increases that failed in whole or in part, by cause.",
-		}, []string{"group", "cause"}),
-		deleteFailures: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: metricPrefix + "group_delete_failures_total",
-			Help: "Machines that Azure refused or failed to delete, by cause.",
-		}, []string{"group", "cause"}),
-		evictions: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: metricPrefix + "group_evictions_total",
-			Help: "Spot machines that went or stopped without our asking.",
-		}, []string{"group"}),
-		arrivals: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: metricPrefix + "group_machine_start_seconds",
-			Help: "Time from the request for a machine until it was seen running.",
-			// A VM takes a minute or a few. CA gives up on it after 15.
-			Buckets: []float64{30, 45, 60, 90, 120, 180, 300, 600, 900},
-		}, []string{"group"}),
-	}
-}
-
-func (s eventSeries) all() []prometheus.Collector {
-	return []prometheus.Collector{s.failures, s.deleteFailures, s.evictions, s.arrivals}
-}
-
-func (e *groupEvents) started() eventSeries {
-	e.once.Do(func() {
-		e.series = newEventSeries()
-		e.series.arrivals.WithLabelValues(e.id)
-		e.series.evictions.WithLabelValues(e.id)
-		for _, cause := range failureCauses {
-			e.series.failures.WithLabelValues(e.id, string(cause))
-		}
-		for _, cause := range deleteFailureCauses {
-			e.series.deleteFailures.WithLabelValues(e.id, string(cause))
-		}
-	})
-	return e.series
+	mu                       sync.Mutex
+	failures, deleteFailures map[armerr.Class]int
+	evictions                int
+	arrivals                 uint64
+	arrivalsWithin           [len(startBuckets)]uint64
+	arrivalTime              time.Duration
 }
 
 func (e *groupEvents) observe(t scaling.Transition) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	switch t.Kind {
 	case scaling.MachineArrived:
-		e.started().arrivals.WithLabelValues(e.id).Observe(t.Took.Seconds())
+		e.arrivals, e.arrivalTime = e.arrivals+1, e.arrivalTime+t.Took
+		for i, bound := range startBuckets {
+			e.arrivalsWithin[i] += uint64(oneIf(t.Took.Seconds() <= bound))
+		}
 	case scaling.MachineEvicted:
-		e.started().evictions.WithLabelValues(e.id).Add(float64(t.Machines))
+		e.evictions += t.Machines
 	case scaling.IncreaseFailed:
-		e.started().failures.WithLabelValues(e.id, string(t.Cause.Class)).Inc()
+		e.failures[t.Cause.Class]++
 	case scaling.DeleteFailed:
 		cause := t.Cause.Class
 		if !slices.Contains(deleteFailureCauses, cause) {
 			cause = armerr.Other
 		}
-		e.started().deleteFailures.WithLabelValues(e.id, string(cause)).Add(float64(t.Machines))
+		e.deleteFailures[cause] += t.Machines
 	default:
 	}
+}
+
+// eventSeries describe what groupEvents counts.
+type eventSeries struct{ failures, deleteFailures, evictions, arrivals *prometheus.Desc }
+
+func (e *groupEvents) series(of eventSeries, group string) (all []prometheus.Metric) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, cause := range failureCauses {
+		all = append(all, counter(of.failures, e.failures[cause], group, string(cause)))
+	}
+	for _, cause := range deleteFailureCauses {
+		all = append(all, counter(of.deleteFailures, e.deleteFailures[cause], group, string(cause)))
+	}
+	buckets := map[float64]uint64{}
+	for i, bound := range startBuckets {
+		buckets[bound] = e.arrivalsWithin[i]
+	}
+	arrivals, err := prometheus.NewConstHistogram(of.arrivals, e.arrivals, e.arrivalTime.Seconds(), buckets, group)
+	if err != nil {
+		arrivals = prometheus.NewInvalidMetric(of.arrivals, err)
+	}
+	return append(all, counter(of.evictions, e.evictions, group), arrivals)
 }

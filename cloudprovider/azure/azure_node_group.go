@@ -11,6 +11,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armid"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armval"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/choice"
@@ -69,7 +70,7 @@ type nodeGroup struct {
 
 func newNodeGroup(s *services, id string, key resolver.Key) *nodeGroup {
 	return &nodeGroup{
-		services: s, id: id, key: key, events: groupEvents{id: id},
+		services: s, id: id, key: key, events: groupEvents{failures: map[armerr.Class]int{}, deleteFailures: map[armerr.Class]int{}},
 		template: groupTemplate{id: id, config: s.config, offerings: s.offerings, log: s.log},
 	}
 }

@@ -1,9 +1,18 @@
 // Package armid reads the IDs of virtual machines, which Azure and Kubernetes each spell in several ways.
 package armid
 
-import "strings"
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+	"unique"
+)
 
-const scheme = "azure://"
+const (
+	scheme = "azure://"
+	// usualLength lets a provider ID be built on the stack.
+	usualLength = 320
+)
 
 // VM names one virtual machine.
 type VM struct {
@@ -44,19 +53,36 @@ func FromResourceID(id string) (VM, bool) {
 	return vm, true
 }
 
+// Detached is for keeping: it lets go of the ID that it was read from, and shares what it has in common with others.
+func (vm VM) Detached() VM {
+	shared := func(s string) string { return unique.Make(s).Value() }
+	return VM{shared(vm.Subscription), shared(vm.ResourceGroup), shared(vm.ScaleSet), strings.Clone(vm.Name)}
+}
+
 // Key is equal for all spellings of one VM.
 func (vm VM) Key() string {
 	return strings.ToLower(vm.Subscription + "/" + vm.ResourceGroup + "/" + vm.ScaleSet + "/" + vm.Name)
 }
 
 // ProviderID spells the ID as Azure's cloud controller manager does, with the resource group in lower case.
-func (vm VM) ProviderID() string {
-	parent := ""
-	if vm.ScaleSet != "" {
-		parent = "virtualMachineScaleSets/" + vm.ScaleSet + "/"
+func (vm VM) ProviderID() string { return string(vm.appendProviderID(make([]byte, 0, usualLength))) }
+
+// IsSpelled reports whether ProviderID returns just that, and allocates nothing.
+func (vm VM) IsSpelled(providerID string) bool {
+	return string(vm.appendProviderID(make([]byte, 0, usualLength))) == providerID
+}
+
+func (vm VM) appendProviderID(id []byte) []byte {
+	id = append(append(id, scheme+"/subscriptions/"...), vm.Subscription...)
+	id = append(id, "/resourceGroups/"...)
+	for _, r := range vm.ResourceGroup {
+		id = utf8.AppendRune(id, unicode.ToLower(r))
 	}
-	return scheme + "/subscriptions/" + vm.Subscription + "/resourceGroups/" + strings.ToLower(vm.ResourceGroup) +
-		"/providers/Microsoft.Compute/" + parent + "virtualMachines/" + vm.Name
+	id = append(id, "/providers/Microsoft.Compute/"...)
+	if vm.ScaleSet != "" {
+		id = append(append(append(id, "virtualMachineScaleSets/"...), vm.ScaleSet...), '/')
+	}
+	return append(append(id, "virtualMachines/"...), vm.Name...)
 }
 
 // pathReader takes type/name pairs off an ARM path without allocating: CA looks up every node in every loop.

@@ -63,7 +63,7 @@ func (s *State) mayBeHidden(sl *slot, now Moment) (ids []string) {
 		}
 		tooNew := m.Created.IsZero() || m.Created.After(sl.counts.youngest) && m.missingSince.Sub(m.Created) < MaxLag+tooSoonToHaveWorked
 		if m.State == Failed || m.State == Updating || m.stopped() || (tooNew || !m.Spot) && m.node.Current(now) {
-			ids = append(ids, m.node.ProviderID)
+			ids = append(ids, m.providerID())
 		}
 	}
 	return ids

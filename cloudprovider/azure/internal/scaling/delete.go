@@ -149,14 +149,14 @@ const ProviderIDFix = "run Azure's cloud controller manager in place of any othe
 func (m *machine) objection(reason Reason, now Moment) *armerr.Error {
 	switch {
 	case m.Protected:
-		return armerr.Refused("Protected", m.node.ProviderID+" has scale-in protection")
+		return armerr.Refused("Protected", m.providerID()+" has scale-in protection")
 	case reason != Unregistered && (reason != CreateError || m.neverWorked()) || !m.hasNode(now):
 		return nil
 	case m.node.ByName:
 		return armerr.Refused("HasNode", "Node "+m.HostName+" would be deleted without being drained, since its spec.providerID is not "+
-			m.node.ProviderID+"; "+ProviderIDFix)
+			m.providerID()+"; "+ProviderIDFix)
 	}
-	return armerr.Refused("HasNode", m.node.ProviderID+" has a Node, and would be deleted without being drained")
+	return armerr.Refused("HasNode", m.providerID()+" has a Node, and would be deleted without being drained")
 }
 
 // NeedsProtection reports whether a listed machine's protection is worth a read of its own: it may be deleted next,

@@ -17,7 +17,7 @@ type machine struct {
 	// These are when a list last had the power state, and the protection policy. Others carry them over.
 	powerRead      Stamp
 	protectionRead time.Time
-	// node is the last look-up by its real Node. Until then it has only our spelling of the provider ID.
+	// node is the last look-up by its real Node. It keeps the provider ID only if the Node spells it otherwise than we do.
 	node Sighting
 	// watched is its Node as the cluster shows it.
 	watched Node
@@ -149,6 +149,14 @@ func (m *machine) phaseIfKept() phase {
 // isEvicted allows for a VM that shows as stopped while it is created.
 func (m *machine) isEvicted() bool {
 	return m.Spot && m.stopped() && m.State != Creating && !m.neverWorked()
+}
+
+// providerID is in the Node's own spelling.
+func (m *machine) providerID() string {
+	if m.node.ProviderID != "" {
+		return m.node.ProviderID
+	}
+	return m.ID.ProviderID()
 }
 
 // nodeName is what its Node is, or would be, called.

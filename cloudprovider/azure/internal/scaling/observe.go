@@ -119,9 +119,8 @@ func (s *State) observe(listed Machine, at Stamp, now Moment) *machine {
 
 // add starts the record of a machine. Its ID may have been an earlier one's.
 func (s *State) add(listed Machine, earlier *machine) *machine {
-	m := &machine{
-		Machine: listed, key: listed.ID.Key(), slot: s.slot(listed.Slot), node: Sighting{ProviderID: listed.ID.ProviderID()},
-	}
+	listed.ID = listed.ID.Detached()
+	m := &machine{Machine: listed, key: listed.ID.Key(), slot: s.slot(listed.Slot)}
 	s.machines, s.byKey[m.key] = append(s.machines, m), m
 	s.effects.Added = append(s.effects.Added, m.names())
 	if earlier != nil {
@@ -186,8 +185,11 @@ func (s *State) SeeAgain(key string, node Sighting) bool {
 	if m == nil {
 		return true
 	}
-	if m.node.ProviderID == node.ProviderID || node.ByName {
+	switch {
+	case m.node.ProviderID == node.ProviderID || node.ByName:
 		node.ProviderID = m.node.ProviderID // Keep one copy, and let the request's go.
+	case m.ID.IsSpelled(node.ProviderID):
+		node.ProviderID = ""
 	}
 	m.node = node
 	return m.health == joined

@@ -95,7 +95,7 @@ func (s *State) Instances(key string) []cloudprovider.Instance {
 	instances := make([]cloudprovider.Instance, 0, sl.counts.members+sl.counts.deletingInAzure+len(sl.placeholders))
 	for _, m := range s.machines {
 		if m.slot == sl && m.visible() {
-			instances = append(instances, cloudprovider.Instance{Id: m.node.ProviderID, Status: m.status()})
+			instances = append(instances, cloudprovider.Instance{Id: m.providerID(), Status: m.status()})
 		}
 	}
 	for _, p := range sl.placeholders {
