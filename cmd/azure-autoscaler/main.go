@@ -8,9 +8,9 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/internal/cli"
 )
 
-// gcPercent is half of Go's default. The heap is small and quick to collect, and its peak comes from replies of
+// gcPercent is a third of Go's default. The heap is small and quick to collect, and its peak comes from replies of
 // Azure's that are garbage a moment later. It is set here, because under `run` the child would inherit a variable.
-const gcPercent = 50
+const gcPercent = 33
 
 func main() {
 	if os.Getenv("GOGC") == "" {

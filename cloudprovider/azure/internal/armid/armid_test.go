@@ -50,6 +50,9 @@ func FuzzProviderIDRoundTrip(f *testing.F) {
 		if !ok {
 			return
 		}
+		if !vm.IsSpelled(vm.ProviderID()) || vm.IsSpelled(id) != (id == vm.ProviderID()) || vm.Detached() != vm {
+			t.Fatalf("%q is spelled %q, and detached it is %v", id, vm.ProviderID(), vm.Detached())
+		}
 		if again, ok := FromProviderID(vm.ProviderID()); !ok || again.Key() != vm.Key() {
 			t.Fatalf("%q has key %q, but its provider ID %q has %q", id, vm.Key(), vm.ProviderID(), again.Key())
 		}
