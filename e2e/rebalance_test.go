@@ -16,9 +16,9 @@ import (
 )
 
 // startOnRegular has so many old regular nodes of two cores, an empty spot pool of eight, and rebalancing on.
-func startOnRegular(t *testing.T, nodes int) *cluster.Cluster {
+func startOnRegular(t *testing.T, nodes int, azure azuresim.Options) *cluster.Cluster {
 	t.Helper()
-	c := startScenario(t, cluster.Options{})
+	c := startScenario(t, cluster.Options{Azure: azure})
 	c.AddScaleSet(azuresim.ScaleSet{Name: "regular", Capacity: nodes})
 	c.AddVMsPool(azuresim.VMsPool{Name: "spot", Spot: true, Sizes: []azuresim.PoolSize{{Size: "Standard_D8s_v5"}}})
 	c.Settings = []string{"AZURE_REBALANCE=true", "AZURE_REBALANCE_INTERVAL=2s"}
@@ -26,9 +26,9 @@ func startOnRegular(t *testing.T, nodes int) *cluster.Cluster {
 }
 
 // runWithDefaultTimers would remove no node for 10 minutes, but for a move.
-func runWithDefaultTimers(c *cluster.Cluster) *cluster.Autoscaler {
-	return c.Run("--scan-interval=1s", "--leader-elect=false", "--nodes=0:20:regular", "--nodes=0:20:spot", "--node-delete-delay-after-taint=0s",
-		"--scale-down-delay-after-add=0s")
+func runWithDefaultTimers(c *cluster.Cluster, flags ...string) *cluster.Autoscaler {
+	return c.Run(append(flags, "--scan-interval=1s", "--leader-elect=false", "--nodes=0:20:regular", "--nodes=0:20:spot",
+		"--node-delete-delay-after-taint=0s", "--scale-down-delay-after-add=0s")...)
 }
 
 // quickPod ends at once, which spares each drain CA's wait of 5 s.
@@ -39,7 +39,7 @@ func quickPod(app string) *corev1.Pod {
 }
 
 func TestWorkReturnsToSpot(t *testing.T) {
-	c := startOnRegular(t, 14)
+	c := startOnRegular(t, 14, azuresim.Options{})
 	shortage := c.Azure.Exhaust(azuresim.Shortage{Priority: azuresim.Spot})
 	staying := map[string]*corev1.Pod{"intolerant": cluster.Pod("intolerant", mostOfTwoCores), "unsafe": spotPod("unsafe"), "guarded": spotPod("guarded")}
 	staying["unsafe"].Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "false"
@@ -80,8 +80,23 @@ func TestWorkReturnsToSpot(t *testing.T) {
 	wantSmoothLoops(t, ca)
 }
 
+// Before 1.36, CA counts on every machine in a group's target.
+func TestNoPodWaitsForATrialMachine(t *testing.T) {
+	c := startOnRegular(t, 1, azuresim.Options{CreateDuration: time.Hour})
+	c.Azure.Exhaust(azuresim.Shortage{Priority: azuresim.Spot})
+	c.Keep(1, quickPod("batch"))
+	ca := runWithDefaultTimers(c, "--expander=least-waste")
+	ca.WaitFor("the trial", func() bool { return len(c.Azure.Machines("spot")) == 1 })
+	ca.WaitForLoops(2)
+	c.CreatePods(1, spotPod("new"))
+	ca.WaitFor("a machine for the new pod", func() bool { return len(c.Azure.Machines("regular")) == 2 })
+	ca.WaitForLoops(3)
+	wantMachines(t, c, byGroup{"regular": 2, "spot": 1})
+	wantSmoothLoops(t, ca)
+}
+
 func TestARestartInTheMiddleOfAMove(t *testing.T) {
-	c := startOnRegular(t, 8)
+	c := startOnRegular(t, 8, azuresim.Options{})
 	batch := c.Keep(8, quickPod("batch"))
 	ca := runWithDefaultTimers(c)
 	for _, moment := range []func() bool{

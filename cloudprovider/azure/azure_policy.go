@@ -20,16 +20,12 @@ func (p groupPolicy) Observe(t scaling.Transition) {
 	p.events.observe(t)
 	p.chronicle(t)
 	if p.rebalancer != nil {
-		p.rebalancer.Observe(p.id, p.slot.View().Target, t)
+		p.rebalancer.Observe(p.id, p.slot.View, t)
 	}
 }
 
 func (g *nodeGroup) chronicle(t scaling.Transition) {
-	asker := "Cluster Autoscaler"
-	if (t.Kind == scaling.IncreaseAccepted || t.Kind == scaling.IncreaseFailed || t.Kind == scaling.StartAccepted) && g.growsForMove.Swap(false) {
-		asker = "the rebalancer"
-	}
-	entry, ok := chronicle.Entry(g.id, t, asker)
+	entry, ok := chronicle.Entry(g.id, t)
 	if ok {
 		g.journal.Record(entry)
 	}

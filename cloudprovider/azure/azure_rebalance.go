@@ -1,7 +1,6 @@
 package azure
 
 import (
-	"context"
 	"errors"
 	"math"
 	"time"
@@ -66,7 +65,7 @@ func (g *listedGroup) toRebalance() *rebalance.Group {
 	census := g.slot.Census() // First, so that a machine which arrives meanwhile is counted twice and not bought twice.
 	group := &rebalance.Group{
 		ID: g.id, Source: g.source(), Supply: g.supply(), View: g.slot.View(), Coming: census.Requested + census.Starting,
-		Buy: g.growForMove, Discard: g.discardFailures,
+		Buy: g.slot.BuySpare,
 	}
 	group.Template, _ = g.public.TemplateNodeInfo(offerings.NoWait()) // Without one, nothing is moved there.
 	for _, m := range g.state.Members() {
@@ -80,28 +79,6 @@ func (g *listedGroup) toRebalance() *rebalance.Group {
 	}
 	group.Supply.Reserved = max(group.Supply.Reserved-group.Coming, 0) // Its last reading may be from before they were bought.
 	return group
-}
-
-func (g *listedGroup) growForMove(ctx context.Context, machines int) error {
-	g.growsForMove.Store(true)
-	err := g.public.IncreaseSize(ctx, machines)
-	if err != nil {
-		g.growsForMove.Store(false)
-	}
-	return err
-}
-
-func (g *listedGroup) discardFailures(ctx context.Context, most int) (int, error) {
-	var failed []scaling.Victim
-	for _, instance := range g.slot.Instances() {
-		if instance.Status.ErrorInfo != nil && len(failed) < most {
-			failed = append(failed, scaling.Victim{ProviderID: instance.Id, Reason: scaling.CreateError})
-		}
-	}
-	if len(failed) == 0 {
-		return 0, nil
-	}
-	return len(failed), g.slot.Delete(ctx, failed, false)
 }
 
 // keptGroup is the group as CA gets it for a node that a move needs to stay.

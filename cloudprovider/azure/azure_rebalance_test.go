@@ -30,8 +30,8 @@ type moving struct {
 	bounds        []string
 
 	// stalled keeps CA from draining, as does its delay after a scale-up.
-	stalled bool
-	drains  int
+	stalled                  bool
+	drains, drainParallelism int
 }
 
 // drainTime is a loop of CA's, its wait after the taint, and a pod that takes its time to end.
@@ -42,7 +42,7 @@ func whileMoving(t *testing.T, nodes int, prepare func(*moving), test func(*movi
 	synctest.Test(t, func(t *testing.T) {
 		m := &moving{
 			regular: azuresim.ScaleSet{Name: "regular", Capacity: nodes}, spot: azuresim.ScaleSet{Name: "spot", Spot: true},
-			pod: kubesim.Pod("batch", "900m"), bounds: []string{"0:50:regular", "0:50:spot"},
+			pod: kubesim.Pod("batch", "900m"), bounds: []string{"0:50:regular", "0:50:spot"}, drainParallelism: 1,
 		}
 		m.harness = newHarness(t, azuresim.Options{CreateDuration: 2 * time.Minute})
 		m.config.Rebalance = true
@@ -59,16 +59,19 @@ func whileMoving(t *testing.T, nodes int, prepare func(*moving), test func(*movi
 	})
 }
 
-// play drains, one at a time, the nodes that the provider's answers let go at once. No pod may ever be pending.
+// play drains the nodes that the provider's answers let go at once. No pod may ever be pending.
 func (m *moving) play(duration time.Duration) {
 	m.t.Helper()
 	for end := time.Now().Add(duration); time.Now().Before(end); {
 		m.loops(scanInterval)
 		if free := m.released(); len(free) > 0 && !m.stalled {
-			m.drains++
-			m.cluster.Drain(free[0].Name)
+			free = free[:min(len(free), m.drainParallelism)]
+			for _, node := range free {
+				m.cluster.Drain(node.Name)
+			}
+			m.drains += len(free)
 			m.loops(drainTime - scanInterval)
-			m.deleteNodes("regular", free[0])
+			m.deleteNodes("regular", free...)
 		}
 		if pending := m.cluster.PodsOn(""); pending > 0 {
 			m.t.Fatalf("%d pods are pending", pending)
@@ -109,7 +112,13 @@ func (m *moving) wantNoSteering() {
 func TestThirtyNodesAreBackOnSpotWithinThirtyMinutes(t *testing.T) {
 	var shortage *azuresim.Injection
 	whileMoving(t, 30, func(m *moving) { shortage = m.sim.Exhaust(azuresim.Shortage{Priority: azuresim.Spot}) }, func(m *moving) {
-		m.play(time.Hour)
+		spot, _ := m.manager.NodeGroup(m.ctx, "spot")
+		for range time.Hour / scanInterval {
+			m.play(scanInterval)
+			if target, _ := spot.TargetSize(m.ctx); target != 0 {
+				t.Fatalf("CA is told to count on %d machines of a trial", target)
+			}
+		}
 		if tries := shortage.Fired(); tries < 8 || tries > 13 || len(m.sim.Machines("spot")) > 1 {
 			t.Errorf("an hour's shortage met %d machines, and has left %d; want one at a time, every few minutes", tries, len(m.sim.Machines("spot")))
 		}
@@ -131,6 +140,30 @@ func TestThirtyNodesAreBackOnSpotWithinThirtyMinutes(t *testing.T) {
 		m.play(time.Hour)
 		m.want(0, 30)
 		m.wantNoSteering()
+	})
+}
+
+func TestLargerBoundsMoveMoreNodesInThirtyMinutes(t *testing.T) {
+	whileMoving(t, 150, func(m *moving) {
+		m.config.RebalanceMaxNodes, m.drainParallelism, m.bounds = 50, 10, []string{"0:200:regular", "0:200:spot"}
+	}, func(m *moving) {
+		const longestBackoff = 4 * time.Minute
+		m.play(30*time.Minute - longestBackoff)
+		m.want(0, 150)
+	})
+}
+
+func TestAnIncreaseTakesTheMachineOfAMove(t *testing.T) {
+	whileMoving(t, 1, nil, func(m *moving) {
+		m.play(90 * time.Second)
+		spot, _ := m.manager.NodeGroup(m.ctx, "spot")
+		before, _ := spot.TargetSize(m.ctx)
+		err := spot.IncreaseSize(m.ctx, 1)
+		if after, _ := spot.TargetSize(m.ctx); before != 0 || err != nil || after != 1 {
+			t.Errorf("the target went from %d to %d with %v, want from 0 to 1", before, after, err)
+		}
+		m.play(time.Minute)
+		m.want(1, 1)
 	})
 }
 

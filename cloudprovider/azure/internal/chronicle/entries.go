@@ -30,11 +30,15 @@ var wordings = map[scaling.TransitionKind]wording{
 	scaling.MachineAdded:    {journal.Outside, "another writer, or this one before a restart, has added the machine"},
 }
 
-// Entry reports false for a transition that is none. asker is who has asked for an increase.
-func Entry(group string, t scaling.Transition, asker string) (journal.Entry, bool) {
+// Entry reports false for a transition that is none.
+func Entry(group string, t scaling.Transition) (journal.Entry, bool) {
 	w, ok := wordings[t.Kind]
 	switch t.Kind {
 	case scaling.IncreaseAccepted:
+		asker := "Cluster Autoscaler"
+		if t.Spare {
+			asker = "the rebalancer"
+		}
 		w, ok = wording{journal.Increase, fmt.Sprintf("%s asked, and the count is now %d", asker, t.Count)}, true
 	case scaling.MachineArrived:
 		w, ok = wording{journal.Arrival, fmt.Sprintf("the machine runs, %.0f s after the increase", t.Took.Seconds())}, true

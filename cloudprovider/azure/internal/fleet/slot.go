@@ -94,14 +94,23 @@ func (s *Slot) IncreaseAtomically(ctx context.Context, delta int) error {
 	return s.increase(ctx, scaling.IncreaseRequested{Slot: s.key, Delta: delta, Atomic: true}, answerBy(ctx, verdictPatience))
 }
 
+// BuySpare asks for machines that CA is not to count on.
+func (s *Slot) BuySpare(ctx context.Context, delta int) error {
+	return s.increase(ctx, scaling.IncreaseRequested{Slot: s.key, Delta: delta, Spare: true}, answerBy(ctx, patience))
+}
+
 func (s *Slot) increase(ctx context.Context, request scaling.IncreaseRequested, by time.Time) (err error) {
 	r := s.resource
 	var group *managedGroup
 	var parked int
 	r.update(func(tx *transaction) {
-		group, parked, err = s.group.Load(), tx.Startable(s.key), tx.CheckIncrease(s.key, request.Delta, tx.now)
+		group, parked, err = s.group.Load(), tx.Startable(s.key), tx.CheckIncrease(request, tx.now)
+		if spare := min(tx.View(s.key).Spare, request.Delta); err == nil && spare > 0 && !request.Spare {
+			tx.apply(scaling.SparesClaimed{Slot: s.key, Count: spare})
+			request.Delta -= spare
+		}
 	})
-	if err != nil {
+	if err != nil || request.Delta == 0 {
 		return err
 	}
 	admitting, cancel := context.WithDeadline(ctx, by)

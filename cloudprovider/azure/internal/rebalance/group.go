@@ -46,8 +46,6 @@ type Group struct {
 	// Members are those whose Nodes are ready.
 	Members []scaling.Member
 	Buy     func(ctx context.Context, machines int) error
-	// Discard deletes up to so many failed creations, and says how many.
-	Discard func(ctx context.Context, most int) (int, error)
 }
 
 // Excluded reports whether a group has opted out. Any value but true does, as a slip must not move work.
@@ -72,7 +70,9 @@ func (g *Group) surplus() int {
 	return surplus
 }
 
-func (g *Group) room() int { return max(min(g.View.Max-g.View.Target, g.Supply.Available()), 0) }
+func (g *Group) room() int {
+	return max(min(g.View.Max-g.View.Target-g.View.Spare, g.Supply.Available()), 0)
+}
 
 // mayUndercut is a first test that needs no pod: a machine, or some resource of it, costs at most this share of the other's.
 func (g *Group) mayUndercut(dear *Group, share float64) bool {

@@ -48,8 +48,6 @@ type Rebalancer struct {
 	reader  reader
 	move    *move
 	shunned map[string]time.Time
-	// awaited counts, by group, the machines that we have bought and that may still fail.
-	awaited map[string]int
 	// trialFailed means that the last move has ended for want of capacity.
 	trialFailed bool
 	failing     bool
@@ -59,15 +57,15 @@ type Rebalancer struct {
 func New(settings Settings, client rest.Interface, provider Provider, steering *Steering) *Rebalancer {
 	return &Rebalancer{
 		settings: settings, provider: provider, steering: steering, running: make(chan struct{}, 1), failed: make(chan struct{}, 1),
-		shunned: map[string]time.Time{}, awaited: map[string]int{},
+		shunned:  map[string]time.Time{},
 		setbacks: setbacks{interval: settings.Interval, byGroup: map[string]*record{}},
 		reader:   reader{Reader: survey.Reader{Client: client}, settings: settings, passedOver: map[string]time.Time{}},
 	}
 }
 
-// Observe learns from what happens to a group, which now has this size.
-func (r *Rebalancer) Observe(group string, size int, t scaling.Transition) {
-	r.setbacks.observe(group, size, t)
+// Observe learns from what happens to a group.
+func (r *Rebalancer) Observe(group string, view func() scaling.View, t scaling.Transition) {
+	r.setbacks.observe(group, view, t)
 	if t.Kind == scaling.IncreaseFailed {
 		select {
 		case r.failed <- struct{}{}:
@@ -83,7 +81,7 @@ func (r *Rebalancer) Run(ctx context.Context) {
 	defer r.end(ctx, "Cluster Autoscaler has stopped")
 	for {
 		wait, failed := r.settings.Interval, (chan struct{})(nil)
-		if r.move != nil || len(r.awaited) > 0 {
+		if r.move != nil {
 			wait, failed = min(wait, time.Minute)/roundsPerInterval, r.failed
 		}
 		select {
@@ -111,7 +109,6 @@ func (r *Rebalancer) round(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.discardFailures(ctx, groups)
 	maps.DeleteFunc(r.shunned, func(_ string, since time.Time) bool { return time.Since(since) > shunning })
 	if r.move != nil {
 		r.move.notice(groups)
@@ -133,24 +130,6 @@ func (r *Rebalancer) round(ctx context.Context) error {
 		r.finish(ctx)
 	}
 	return nil
-}
-
-// discardFailures deletes our own. CA would take two minutes to notice them, and have pending pods wait for them meanwhile.
-func (r *Rebalancer) discardFailures(ctx context.Context, groups []*Group) {
-	awaited := map[string]int{}
-	for _, g := range groups {
-		if r.awaited[g.ID] == 0 {
-			continue
-		}
-		discarded, err := g.Discard(ctx, r.awaited[g.ID])
-		if err != nil {
-			klog.FromContext(ctx).Error(err, "Cannot delete the failed machines of a move; Cluster Autoscaler will", "group", g.ID)
-		}
-		if left := min(r.awaited[g.ID]-discarded, g.Coming); left > 0 {
-			awaited[g.ID] = left
-		}
-	}
-	r.awaited = awaited
 }
 
 func (r *Rebalancer) giveUp(ctx context.Context) {
@@ -208,8 +187,6 @@ func (r *Rebalancer) advance(ctx context.Context, p proposal) {
 		if err := p.to.Buy(ctx, machines); err != nil {
 			log.Error(err, "Cannot buy the machines for a move", "machines", machines)
 			r.setbacks.noteShortage(p.to.ID)
-			return
 		}
-		r.awaited[p.to.ID] += machines
 	}
 }

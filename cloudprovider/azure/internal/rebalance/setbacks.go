@@ -49,13 +49,14 @@ func (s *setbacks) edit(group string, change func(r *record, now time.Time)) {
 	change(s.byGroup[group], time.Now())
 }
 
-func (s *setbacks) observe(group string, size int, t scaling.Transition) {
+func (s *setbacks) observe(group string, view func() scaling.View, t scaling.Transition) {
 	switch t.Kind {
 	case scaling.IncreaseFailed:
 		s.noteShortage(group)
 	case scaling.IncreaseSucceeded:
 		s.edit(group, func(r *record, _ time.Time) { r.shortage, r.shortAt = backoff.Retry{}, time.Time{} })
 	case scaling.MachineEvicted:
+		size := view().Target
 		s.edit(group, func(r *record, now time.Time) {
 			r.evictions = slices.DeleteFunc(r.evictions, func(at time.Time) bool { return now.Sub(at) > waveSpan*s.interval })
 			r.evictions = append(r.evictions, slices.Repeat([]time.Time{now}, t.Machines)...)

@@ -36,6 +36,8 @@ type Transition struct {
 	Count int
 	// Late means that an increase has failed after Azure had accepted it.
 	Late bool
+	// Spare means that spare machines are on their way.
+	Spare bool
 	// Took is the time from the increase to a machine's arrival.
 	Took  time.Duration
 	Cause *armerr.Error
@@ -82,7 +84,7 @@ const (
 )
 
 func (s *State) emit(sl *slot, t Transition) {
-	t.Slot = sl.key
+	t.Slot, t.Spare = sl.key, sl.spare > 0
 	s.effects.Transitions = append(s.effects.Transitions, t)
 }
 

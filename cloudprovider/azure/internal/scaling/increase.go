@@ -49,9 +49,11 @@ var errNotManaged = armerr.Refused("NotManaged", "the group no longer exists or 
 
 // IncreaseRequested is CA's call for more machines.
 type IncreaseRequested struct {
-	Slot      string
-	Delta     int
-	Atomic    bool
+	Slot   string
+	Delta  int
+	Atomic bool
+	// Spare means that the rebalancer asks.
+	Spare     bool
 	Admission Admission
 	Call      *Call
 }
@@ -60,26 +62,29 @@ func (e IncreaseRequested) apply(s *State, now Moment) {
 	q := &increase{
 		slot: s.slots[e.Slot], delta: e.Delta, atomic: e.Atomic, requested: now.Stamp, call: e.Call, admissions: []Admission{e.Admission},
 	}
-	err := s.CheckIncrease(e.Slot, e.Delta, now)
+	err := s.CheckIncrease(e, now)
 	s.increases = append(s.increases, q)
 	if err != nil {
 		s.answer(e.Call, err, now)
-	} else if e.Admission.Machines < e.Delta {
+		return
+	}
+	if q.slot.spare += e.Delta * oneIf(e.Spare); e.Admission.Machines < e.Delta {
 		s.refuse(q, e.Delta-e.Admission.Machines, e.Admission.Refusal, now)
 	}
 }
 
 // CheckIncrease says why an increase would be refused at once.
-func (s *State) CheckIncrease(key string, delta int, now Moment) error {
-	switch view := s.View(key); {
+func (s *State) CheckIncrease(e IncreaseRequested, now Moment) error {
+	key, delta, view := e.Slot, e.Delta, s.View(e.Slot)
+	switch size := view.Target + view.Spare*oneIf(e.Spare); {
 	case !s.manages(s.slots[key]):
 		return errNotManaged
 	case view.Hold != "":
 		return s.slots[key].errHeld()
 	case delta <= 0:
 		return armerr.Refused("InvalidIncrease", fmt.Sprintf("an increase must be positive, not %d", delta))
-	case delta > view.Max-view.Target:
-		return errAboveMax(view.Target, delta, view.Max)
+	case delta > view.Max-size:
+		return errAboveMax(size, delta, view.Max)
 	case len(s.increases) >= maxQueuedIncreases:
 		return armerr.Refused("TooManyIncreases", fmt.Sprintf("%d increases are already waiting for Azure", maxQueuedIncreases))
 	case !s.Overlaps && s.busy() && slices.ContainsFunc(s.machines, func(m *machine) bool { return m.stuck(now) }):

@@ -65,8 +65,10 @@ type slot struct {
 	// counts follow from the rest. They are counted again after every event.
 	counts counts
 
-	scaleUp      *scaleUp
-	adopted      adoption
+	scaleUp *scaleUp
+	adopted adoption
+	// spare is how many of the machines on their way nobody is waiting for.
+	spare        int
 	placeholders []placeholder
 	// placeholdersMade numbers them.
 	placeholdersMade int
@@ -175,9 +177,11 @@ func (s *State) recount(sl *slot, now Moment) {
 	if evictedGo || parkedGo {
 		sl.counts = s.count(sl)
 	}
-	if s.reviewScaleUps(sl, now) {
+	reviewed := s.reviewScaleUps(sl, now)
+	if discarded := s.discardSpares(sl, now); reviewed || discarded {
 		sl.counts = s.count(sl)
 	}
+	sl.spare = sl.counts.spare
 }
 
 // HasTimers reports whether time alone can change anything. An idle resource costs no more than this.

@@ -168,6 +168,11 @@ func (s *story) increase(delta int) *story {
 	return s.do(IncreaseRequested{Delta: delta, Admission: Admission{Machines: delta}, Call: s.call}).do(CallReturned{Call: s.call})
 }
 
+func (s *story) buySpare(delta int) *story {
+	s.call = &Call{}
+	return s.do(IncreaseRequested{Delta: delta, Spare: true, Admission: Admission{Machines: delta}, Call: s.call}).do(CallReturned{Call: s.call})
+}
+
 func (s *story) remove(reason Reason, names ...string) *story {
 	request := DeleteRequested{Call: &Call{}, CouldOwn: func(armid.VM) bool { return false }}
 	for _, name := range names {
