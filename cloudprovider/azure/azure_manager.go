@@ -20,6 +20,7 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/refresher"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/resolver"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
+	"github.com/azureautoscaler/azure-autoscaler/internal/kube"
 )
 
 // AzureManager is the provider. It hands out a ScaleSet, ScaleSetPool, VMsPool or AvailabilitySet for each node group.
@@ -52,6 +53,9 @@ func openManager(ctx context.Context, config Config, options Options, purpose pu
 	wanted, selectionErr := newSelection(config, options)
 	if err := errors.Join(config.Validate(), selectionErr); err != nil {
 		return nil, err
+	}
+	if err := kube.Check(options.Kubernetes); err != nil {
+		return nil, fmt.Errorf("Options.Kubernetes cannot be used: %w", err)
 	}
 	client, err := newAzClient(config, clientOptions{options.Transport, options.Credential, options.Metrics, purpose.tap})
 	if err != nil {

@@ -36,7 +36,7 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	path := filepath.Join(buildDir, "azure-autoscaler")
 	output, err := exec.CommandContext(context.Background(),
-		"go", "build", "-o", path, "github.com/azureautoscaler/azure-autoscaler/cmd/azure-autoscaler").CombinedOutput()
+		"go", "build", "-tags=grpcnotrace", "-o", path, "github.com/azureautoscaler/azure-autoscaler/cmd/azure-autoscaler").CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("go build: %w\n%s", err, output)
 	}

@@ -102,7 +102,7 @@ func commandLine(args []string) []string {
 
 func newRootCommand(p Process) *cobra.Command {
 	root := &cobra.Command{
-		Use:   "azure-autoscaler",
+		Use: "azure-autoscaler [--version]", DisableFlagsInUseLine: true,
 		Short: "The Azure cloud provider of the Kubernetes Cluster Autoscaler",
 		Long: `azure-autoscaler lets a stock Cluster Autoscaler scale Azure scale sets, AKS VMs pools and
 availability sets. Its settings come from azure.json, from the environment, or from both.`,

@@ -5,6 +5,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"net/http"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -50,6 +51,14 @@ func NewClient(config rest.Config) (rest.Interface, error) {
 		return nil, err
 	}
 	return client, nil
+}
+
+// Check refuses a client that cannot watch and update Nodes. It accepts none at all.
+func Check(client rest.Interface) error {
+	if concrete, ok := client.(*rest.RESTClient); ok && concrete == nil || client != nil && client.APIVersion() != corev1.SchemeGroupVersion {
+		return errors.New("it must be a client of the core API, such as a real clientset's CoreV1().RESTClient()")
+	}
+	return nil
 }
 
 // object is the pointer type of T.
