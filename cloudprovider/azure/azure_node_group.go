@@ -113,7 +113,7 @@ func (g *nodeGroup) source() *template.Source { return &g.template.definition.Lo
 func (g *nodeGroup) supply() choice.Supply {
 	source, view := g.source(), g.slot.View()
 	supply := choice.Supply{Outlook: g.offerings.Outlook(source), Parked: g.slot.Startable()}
-	if room := source.Ceiling.Machines - view.Target - view.Spare - supply.Parked; source.Ceiling.Machines > 0 && room < supply.Room {
+	if room := source.Ceiling.Machines - view.Target - supply.Parked; source.Ceiling.Machines > 0 && room < supply.Room {
 		supply.Room, supply.Full = max(room, 0), source.Ceiling.Of
 	}
 	return supply

@@ -112,13 +112,7 @@ func (m *moving) wantNoSteering() {
 func TestThirtyNodesAreBackOnSpotWithinThirtyMinutes(t *testing.T) {
 	var shortage *azuresim.Injection
 	whileMoving(t, 30, func(m *moving) { shortage = m.sim.Exhaust(azuresim.Shortage{Priority: azuresim.Spot}) }, func(m *moving) {
-		spot, _ := m.manager.NodeGroup(m.ctx, "spot")
-		for range time.Hour / scanInterval {
-			m.play(scanInterval)
-			if target, _ := spot.TargetSize(m.ctx); target != 0 {
-				t.Fatalf("CA is told to count on %d machines of a trial", target)
-			}
-		}
+		m.play(time.Hour)
 		if tries := shortage.Fired(); tries < 8 || tries > 13 || len(m.sim.Machines("spot")) > 1 {
 			t.Errorf("an hour's shortage met %d machines, and has left %d; want one at a time, every few minutes", tries, len(m.sim.Machines("spot")))
 		}
@@ -151,6 +145,31 @@ func TestLargerBoundsMoveMoreNodesInThirtyMinutes(t *testing.T) {
 		m.play(30*time.Minute - longestBackoff)
 		m.want(0, 150)
 	})
+}
+
+func TestCANeverCountsOnAFailingTrial(t *testing.T) {
+	for name, behaviour := range map[string]azuresim.Behaviour{
+		"a failed VM": {}, "a deallocated one": {FailedVMsDeallocated: true}, "none": {FailedAllocationLeavesNoVMs: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			whileMoving(t, 1, func(m *moving) {
+				m.harness = newHarness(m.t, azuresim.Options{CreateDuration: 2 * time.Minute, Behaviour: behaviour})
+				m.config.Rebalance = true
+			}, func(m *moving) {
+				shortage := m.sim.Exhaust(azuresim.Shortage{Priority: azuresim.Spot})
+				spot, _ := m.manager.NodeGroup(m.ctx, "spot")
+				for range 20 * time.Minute / scanInterval {
+					m.play(scanInterval)
+					if target, _ := spot.TargetSize(m.ctx); target != 0 {
+						m.t.Fatalf("CA is told to count on %d machines", target)
+					}
+				}
+				if shortage.Fired() < 3 || len(m.sim.Machines("spot")) > 1 {
+					m.t.Errorf("%d trials have left %d machines", shortage.Fired(), len(m.sim.Machines("spot")))
+				}
+			})
+		})
+	}
 }
 
 func TestAnIncreaseTakesTheMachineOfAMove(t *testing.T) {

@@ -39,7 +39,7 @@ type managedGroup struct {
 
 // Policy decides what a group may ask Azure for, and hears how it went. It is called without the resource's lock.
 type Policy interface {
-	// Admit says how many of the machines are worth asking for. So many of them are parked, and have their quota.
+	// Admit says how many of the machines are worth asking for. So many of them are parked or spare, and have their quota.
 	Admit(ctx context.Context, machines, parked int) scaling.Admission
 	Observe(t scaling.Transition)
 }
@@ -102,20 +102,19 @@ func (s *Slot) BuySpare(ctx context.Context, delta int) error {
 func (s *Slot) increase(ctx context.Context, request scaling.IncreaseRequested, by time.Time) (err error) {
 	r := s.resource
 	var group *managedGroup
-	var parked int
+	var covered int
 	r.update(func(tx *transaction) {
-		group, parked, err = s.group.Load(), tx.Startable(s.key), tx.CheckIncrease(request, tx.now)
-		if spare := min(tx.View(s.key).Spare, request.Delta); err == nil && spare > 0 && !request.Spare {
-			tx.apply(scaling.SparesClaimed{Slot: s.key, Count: spare})
-			request.Delta -= spare
+		group, covered, err = s.group.Load(), tx.Startable(s.key), tx.CheckIncrease(request, tx.now)
+		if !request.Spare && !request.Atomic {
+			covered += tx.View(s.key).Spare
 		}
 	})
-	if err != nil || request.Delta == 0 {
+	if err != nil {
 		return err
 	}
 	admitting, cancel := context.WithDeadline(ctx, by)
 	defer cancel()
-	request.Admission, request.Call = group.Admit(admitting, request.Delta, min(parked, request.Delta)), &scaling.Call{Done: make(chan struct{})}
+	request.Admission, request.Call = group.Admit(admitting, request.Delta, min(covered, request.Delta)), &scaling.Call{Done: make(chan struct{})}
 	if err := ctx.Err(); err != nil {
 		request.Admission.Release()
 		return err

@@ -116,7 +116,10 @@ func (c *course) drain(s *source, planned []string) {
 
 // toBuy is how many machines of the plan may be bought now.
 func (m *move) toBuy(p proposal) int {
-	if !m.delivered {
+	switch {
+	case p.to.View.Awaited:
+		return 0
+	case !m.delivered:
 		return max(min(p.toBuy(), 1-p.to.Coming), 0)
 	}
 	return p.toBuy()

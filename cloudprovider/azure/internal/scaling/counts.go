@@ -27,8 +27,6 @@ type counts struct {
 	broken int
 	// poweredOn ones are those that a pool's status counts.
 	poweredOn int
-	// unproven ones are in sight, and have not shown yet that they work.
-	unproven int
 	// undelivered ones belong to the open scale-up, and may yet vanish.
 	undelivered int
 	// surplus ones are overprovisioned, and will vanish.
@@ -42,7 +40,9 @@ type counts struct {
 
 	// missing machines have been asked of Azure and are not listed yet; queued ones have been asked only of us.
 	missing, queued int
-	spare, target   int
+	// Spare machines are coming until Azure has made them, and then booting.
+	spareComing, spareBooting int
+	target                    int
 	// youngest is when the newest member was created, and booting when the newest without a usable Node was.
 	youngest, booting time.Time
 }
@@ -65,8 +65,8 @@ func (s *State) count(sl *slot) counts {
 	if capacity, ok := s.capacity(sl); ok {
 		c.surplus = c.overprovisioned(capacity, s.reading)
 	}
-	c.spare = min(sl.spare, max(c.unproven-c.surplus, 0)+c.missing+c.queued)
-	c.target = c.reliable() + c.in[failed] + sl.adopted.places + len(sl.placeholders) - c.spare
+	c.spareComing = max(c.spareComing-c.surplus, 0) + oneIf(sl.spare)*(c.missing+c.queued)
+	c.target = c.reliable() + c.in[failed] + sl.adopted.places + len(sl.placeholders) - c.spareComing - c.spareBooting
 	return c
 }
 
@@ -103,7 +103,8 @@ func (c *counts) addMember(m *machine) {
 	c.unusable += oneIf(m.watched.Name != "" && !m.watched.Usable && m.phase() == running)
 	c.broken += oneIf(m.State == Failed)
 	c.poweredOn += oneIf(m.runs())
-	c.unproven += oneIf(m.phase() >= failed && m.health != joined || m.phase() == starting)
+	c.spareComing += oneIf(m.spare && m.isComing())
+	c.spareBooting += oneIf(m.spare && m.phase() == running)
 	c.undelivered += oneIf(m.undelivered && m.scaleUp == m.slot.scaleUp)
 	if m.Created.After(c.youngest) && m.intent == nil {
 		c.youngest = m.Created

@@ -36,7 +36,7 @@ type Transition struct {
 	Count int
 	// Late means that an increase has failed after Azure had accepted it.
 	Late bool
-	// Spare means that spare machines are on their way.
+	// Spare means that the latest increase was for a move.
 	Spare bool
 	// Took is the time from the increase to a machine's arrival.
 	Took  time.Duration
@@ -84,7 +84,7 @@ const (
 )
 
 func (s *State) emit(sl *slot, t Transition) {
-	t.Slot, t.Spare = sl.key, sl.spare > 0
+	t.Slot, t.Spare = sl.key, sl.spare
 	s.effects.Transitions = append(s.effects.Transitions, t)
 }
 

@@ -68,19 +68,26 @@ func (e IncreaseRequested) apply(s *State, now Moment) {
 		s.answer(e.Call, err, now)
 		return
 	}
-	if q.slot.spare += e.Delta * oneIf(e.Spare); e.Admission.Machines < e.Delta {
-		s.refuse(q, e.Delta-e.Admission.Machines, e.Admission.Refusal, now)
+	if e.Spare {
+		q.slot.spare = true
+	} else if claimed := s.claimSpares(q.slot); !e.Atomic { // That needs a verdict of its own.
+		q.delta = max(q.delta-claimed, 0)
+	}
+	if refused := min(e.Delta-e.Admission.Machines, q.delta); refused > 0 {
+		s.refuse(q, refused, e.Admission.Refusal, now)
 	}
 }
 
 // CheckIncrease says why an increase would be refused at once.
 func (s *State) CheckIncrease(e IncreaseRequested, now Moment) error {
 	key, delta, view := e.Slot, e.Delta, s.View(e.Slot)
-	switch size := view.Target + view.Spare*oneIf(e.Spare); {
+	switch size := view.Target + view.Spare*oneIf(e.Spare || e.Atomic); {
 	case !s.manages(s.slots[key]):
 		return errNotManaged
 	case view.Hold != "":
 		return s.slots[key].errHeld()
+	case e.Spare && view.Awaited:
+		return errAwaited
 	case delta <= 0:
 		return armerr.Refused("InvalidIncrease", fmt.Sprintf("an increase must be positive, not %d", delta))
 	case delta > view.Max-size:

@@ -62,6 +62,8 @@ const (
 
 	// bootTime is CA's default --max-node-startup-time.
 	bootTime = 15 * time.Minute
+	// spareExpiry leaves a spare machine without a usable Node to CA, which by then has stopped counting on it.
+	spareExpiry = bootTime + 5*time.Minute
 	// NewMachineAge is the age up to which a machine that we did not see being created may count as new.
 	NewMachineAge = 30 * time.Minute
 	// tooSoonToHaveWorked is less than a VM needs to boot, join, be evicted and then fail to start again.

@@ -30,6 +30,8 @@ type machine struct {
 	undelivered bool
 	// lost means that a failure of that scale-up, which can have several, has counted it.
 	lost bool
+	// spare means that it was bought or started for a move, and that CA is not to count on it yet.
+	spare bool
 
 	// intent is nil for a machine that is to be kept.
 	intent *intent

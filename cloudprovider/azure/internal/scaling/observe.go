@@ -131,7 +131,7 @@ func (s *State) add(listed Machine, earlier *machine) *machine {
 		}
 	}
 	if up := m.slot.scaleUp; up != nil && up.couldHaveMade(listed) {
-		m.scaleUp, m.undelivered = up, true
+		m.scaleUp, m.undelivered, m.spare = up, true, m.slot.spare
 		return m
 	} else if up != nil {
 		up.backdated++

@@ -33,7 +33,7 @@ func PlaceholderGroup(providerID string) (string, bool) {
 }
 
 func (s *State) addPlaceholders(sl *slot, count int, cause *armerr.Error, now Moment) {
-	if !s.manages(sl) {
+	if !s.manages(sl) || sl.spare {
 		return
 	}
 	for range count {

@@ -77,7 +77,7 @@ func (s *State) startable(sl *slot) (found []*machine) {
 func (s *State) takeParked(q *increase) {
 	found := s.startable(q.slot)
 	for _, m := range found[:min(len(found), q.delta)] {
-		m.start = &start{requested: q.requested, call: q.call}
+		m.start, m.spare = &start{requested: q.requested, call: q.call}, q.slot.spare
 		q.delta--
 	}
 }

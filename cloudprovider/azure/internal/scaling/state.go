@@ -65,14 +65,14 @@ type slot struct {
 	// counts follow from the rest. They are counted again after every event.
 	counts counts
 
-	scaleUp *scaleUp
-	adopted adoption
-	// spare is how many of the machines on their way nobody is waiting for.
-	spare        int
+	scaleUp      *scaleUp
+	adopted      adoption
 	placeholders []placeholder
 	// placeholdersMade numbers them.
 	placeholdersMade int
 	lastFailure      *Failure
+	// spare means that the latest increase was for a move.
+	spare bool
 	// hold is why the slot is left at its size, if so.
 	hold string
 }
@@ -152,6 +152,7 @@ func (s *State) settle(now Moment) {
 	}
 	for _, m := range s.machines {
 		m.diagnose(now)
+		m.reviewSpare(now)
 		m.trackOff(now)
 		s.reviewBoot(m, now)
 		s.notePhase(m, now)
@@ -177,18 +178,16 @@ func (s *State) recount(sl *slot, now Moment) {
 	if evictedGo || parkedGo {
 		sl.counts = s.count(sl)
 	}
-	reviewed := s.reviewScaleUps(sl, now)
-	if discarded := s.discardSpares(sl, now); reviewed || discarded {
+	if s.reviewScaleUps(sl, now) {
 		sl.counts = s.count(sl)
 	}
-	sl.spare = sl.counts.spare
 }
 
 // HasTimers reports whether time alone can change anything. An idle resource costs no more than this.
 func (s *State) HasTimers() bool {
 	return len(s.increases) > 0 || s.anySlot(func(sl *slot) bool {
 		c := sl.counts
-		waiting := c.in[deleting] + c.in[parked] + c.in[starting] + c.departed + c.broken + sl.adopted.places + len(sl.placeholders)
+		waiting := c.in[deleting] + c.in[parked] + c.in[starting] + c.departed + c.broken + c.spareBooting + sl.adopted.places + len(sl.placeholders)
 		return waiting > 0 || sl.scaleUp != nil || sl.rules.Evicted.Applies && c.in[evicted] > 0
 	})
 }

@@ -13,8 +13,9 @@ type View struct {
 	// Protected machines are hidden from CA, and so come off both bounds. Other hidden ones come off Max,
 	// unless they are evicted or can be started.
 	Target, Min, Max int
-	// Spare machines are on their way, and not in the target.
-	Spare int
+	// Spare machines are on their way, and not in the target. Awaited means that CA is waiting for others.
+	Spare   int
+	Awaited bool
 	// Hold is why both bounds are the target, if so.
 	Hold string
 	// BootingUntil is when the youngest machine whose Node is not known to be ready can be expected to be. Coming means that more are on their way.
@@ -28,10 +29,11 @@ func (s *State) View(key string) View {
 	c := &sl.counts
 	view := View{
 		Target:       c.target,
-		Spare:        c.spare,
+		Spare:        c.spareComing,
+		Awaited:      sl.awaited(),
 		Hold:         sl.hold,
 		Min:          sl.least(),
-		Max:          max(sl.rules.Max-c.in[protected]-c.in[stopped]-c.in[blocked]-c.grounded, 0),
+		Max:          max(sl.rules.Max-c.in[protected]-c.in[stopped]-c.in[blocked]-c.grounded-c.spareBooting, 0),
 		BootingUntil: c.booting.Add(bootTime),
 		Coming:       c.in[creating]+c.in[starting]+sl.requested() > 0,
 	}
