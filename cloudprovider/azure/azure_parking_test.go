@@ -166,6 +166,19 @@ func TestStartNeedsNoQuota(t *testing.T) {
 	})
 }
 
+// A stale list can leave out a machine too, so no other is started for one that drops out of it.
+func TestStartThatAzureHasTakenAtTheSecondTryIsNotOwedAgain(t *testing.T) {
+	withParked(t, func(w watched) {
+		w.sim.Inject(azuresim.Fault{Calls: azuresim.StartInstances, Status: http.StatusServiceUnavailable, Times: 1})
+		w.increase("web", 1)
+		time.Sleep(5 * time.Second)
+		starting := slices.IndexFunc(w.sim.Machines("web"), func(m azuresim.Machine) bool { return m.PowerState == azuresim.PowerStarting })
+		w.sim.DeleteMachine(w.sim.Machines("web")[starting].Name)
+		w.loops(7 * time.Minute)
+		w.wantPicture("web", "target 2, 1 deallocated/parked, 2 running")
+	})
+}
+
 func TestRefusedParkDeletesAndRefusedStartBuys(t *testing.T) {
 	withParked(t, func(w watched) {
 		w.sim.Inject(azuresim.Fault{Calls: azuresim.PowerWrites, Status: http.StatusForbidden})

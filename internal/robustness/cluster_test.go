@@ -89,14 +89,15 @@ func (w *world) realNode(providerID string) *corev1.Node {
 	return nil
 }
 
-// noteStop follows what somebody else has done to a machine. One that we have started and CA has not had may be replaced.
-func (w *world) noteStop(g *group, before azuresim.Machine) {
-	if after, _ := w.sim.Machine(before.ProviderID); g.parks && !isOff(before) && isOff(after) {
-		w.account(g, func(l *ledger) {
-			if e := l.members[before.VMID]; e != nil && !e.started.IsZero() && !e.settled {
+// noteStops lets a machine be replaced that we have started, and that is off again before CA has had it.
+func (l *ledger) noteStops(machines []azuresim.Machine) {
+	for _, m := range machines {
+		if e := l.members[m.VMID]; e != nil && isOff(m) {
+			if !e.started.IsZero() && !e.settled && !e.stoppedAgain {
 				l.credit++
 			}
-		})
+			e.stoppedAgain, e.revived = true, time.Time{}
+		}
 	}
 }
 
@@ -161,7 +162,7 @@ func (w *world) observePower(g *group, c azuresim.Change) {
 	default:
 		w.fail("we started %s in %s, which CA has not asked for", c.Name, g.id)
 	}
-	e.started, e.ours, e.settled = c.At, true, false
+	e.started, e.ours, e.settled, e.stoppedAgain = c.At, true, false, false
 }
 
 // checkNoneParked follows a purchase. The caller holds the lock.

@@ -55,6 +55,8 @@ type entry struct {
 	settled, unwanted bool
 	// revived is when another writer has started it, until CA is shown it.
 	revived time.Time
+	// stoppedAgain means that it has been off since our last start.
+	stoppedAgain bool
 	// Its place may be bought again once, if it was lost unseen, and room may be made for it once.
 	replaced, hasRoom bool
 	// roomFor is the stuck machine whose room it fills.
@@ -204,6 +206,11 @@ func (w *world) observe() {
 		w.vmIDs[key] = append(w.vmIDs[key], c.VMID)
 		if c.ByClient {
 			w.checkOrder(g, c)
+		}
+	}
+	for _, g := range w.groups {
+		if g.parks {
+			w.ledgers[g].noteStops(w.machines(g))
 		}
 	}
 }

@@ -157,7 +157,7 @@ func onMachine(act func(sim *azuresim.Sim, id string) bool) func(*world, string,
 		}
 		m := pick(w.rng, machines...)
 		done := act(w.sim, m.ProviderID)
-		w.noteStop(g, m)
+		w.observe()
 		w.note("  on %s: %v", lastSegment(m.ProviderID), done)
 		return done
 	}

@@ -31,7 +31,9 @@ func (st *start) pending() bool { return st != nil && !st.over }
 func (st *start) tried() bool   { return st != nil && !st.firstSent.IsZero() }
 
 // isOwed reports whether Azure has yet to start the machine, as far as we know.
-func (st *start) isOwed() bool { return !st.over && (st.stage == powerQueued || st.cause != nil) }
+func (st *start) isOwed() bool {
+	return !st.over && (st.stage == powerQueued || st.ended() && st.cause != nil)
+}
 
 // isSpent reports whether the start has nothing left to say that a list does not.
 func (st *start) isSpent(read Stamp) bool {
