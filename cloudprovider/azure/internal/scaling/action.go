@@ -81,7 +81,7 @@ type Answered struct {
 }
 
 func (e Answered) apply(s *State, now Moment) {
-	s.operations += oneIf(e.Cause == nil)
+	s.operations, s.operatedAt = s.operations+oneIf(e.Cause == nil), now.Stamp
 	switch a := e.Action; a.Kind {
 	case SetCount:
 		s.writeAnswered(a.increase, e.Cause, now)
@@ -103,7 +103,7 @@ type OperationEnded struct {
 }
 
 func (e OperationEnded) apply(s *State, now Moment) {
-	s.operations--
+	s.operations, s.operatedAt = s.operations-1, now.Stamp
 	s.increaseRetry = backoff.Retry{} // An increase may have been waiting for this operation.
 	s.resync.next = time.Time{}       // If anything is left to watch, settle starts again from the shortest delay.
 	if !e.Listed {

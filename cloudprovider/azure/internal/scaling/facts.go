@@ -1,8 +1,6 @@
 package scaling
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
@@ -51,11 +49,10 @@ type Reading struct {
 
 // occupied reports whether the reply itself says that the resource has machines. Some replies have no count at all.
 func (r Reading) occupied() bool {
-	counts := r.Running
-	if counts == nil {
-		counts = r.Capacity
+	if r.Running != nil {
+		return total(r.Running) > 0
 	}
-	return slices.ContainsFunc(slices.Collect(maps.Values(counts)), func(count int) bool { return count > 0 })
+	return total(r.Capacity) > 0
 }
 
 // Machine is what Azure says of one VM.

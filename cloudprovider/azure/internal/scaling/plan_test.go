@@ -133,6 +133,20 @@ func TestAVacancyIsLeftOutOnlyOnProof(t *testing.T) {
 		{"another writer has just filled the places", func(t *testing.T) string {
 			return pool(t, 2).read(poolCount(4, 2, "b")).after(time.Minute).increase(1).try(by(poolCount(4, 2, "b")), upTo(2))
 		}, "wait: VacancyUnproven"},
+		{"another writer has refilled a place, and a machine has failed", func(t *testing.T) string {
+			s := begin(t, Options{}, poolCount(6, 4, "a"), upTo(4)).after(pastMaxLag)
+			return s.increase(1).try(by(poolCount(6, 4, "b")), upTo(4))
+		}, "wait: VacancyUnproven"},
+		{"an operation was running at our start", func(t *testing.T) string {
+			return begin(t, Options{}, busy(poolCount(6, 4, "a")), upTo(4)).after(time.Minute).increase(1).try(by(poolCount(6, 4, "a")), upTo(4))
+		}, "wait: VacancyUnproven"},
+		{"until the list would show what it made", func(t *testing.T) string {
+			s := begin(t, Options{}, busy(poolCount(6, 4, "a")), upTo(4)).read(poolCount(6, 4, "a")).after(pastMaxLag)
+			return s.increase(1).try(by(poolCount(6, 4, "a")), upTo(4))
+		}, "write 5"},
+		{"an eviction that moves the ETag is no other writer", func(t *testing.T) string {
+			return pool(t, 20).increase(1).try(by(poolCount(20, 2, "b")), upTo(2))
+		}, "write 3"},
 		{"a failure that left one VM may have left more, which the status does not count", func(t *testing.T) string {
 			s := pool(t, 2).increase(5).write(poolCount(2, 2, "a"), unchanged).answer(nil).after(time.Minute).end(noCapacity)
 			return s.increase(1).try(by(afterFailure(poolCount(7, 2, "b"))), "0 1 2!")

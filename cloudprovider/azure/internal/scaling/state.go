@@ -21,8 +21,9 @@ type State struct {
 	etag      string
 	// roseAt is when a reading last showed a higher count than the one before.
 	roseAt Stamp
-	// quietSince is when the readings last showed a sign of a write of a count, by anybody.
-	quietSince time.Time
+	// quietSince is when the readings last showed a sign of a write of a count, by anybody, and othersWroteAt
+	// when they showed one that no operation of ours explains.
+	quietSince, othersWroteAt time.Time
 	// listedAt is when the last list that we believed started, and emptySince when we first doubted an empty one.
 	listedAt   Stamp
 	emptySince time.Time
@@ -38,6 +39,8 @@ type State struct {
 	// operations counts ours that have not ended; deletes, those of them that delete or park.
 	operations, deletes int
 	lastDelete          time.Time
+	// operatedAt is when one of them was last answered, or ended.
+	operatedAt Stamp
 	// Each kind of write backs off by itself, so that none holds up another.
 	increaseRetry, deleteRetry, startRetry backoff.Retry
 	resync                                 resync

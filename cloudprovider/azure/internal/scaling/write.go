@@ -107,11 +107,8 @@ func (s *State) writeRefused(q *increase, cause *armerr.Error, now Moment) {
 }
 
 // above is by how many machines the write passes a ceiling of the whole resource, if there is one.
-func (w *countWrite) above(ceiling int) (over int) {
-	for _, count := range w.growth.Counts {
-		over += count
-	}
-	return max(over-ceiling, 0) * oneIf(ceiling > 0)
+func (w *countWrite) above(ceiling int) int {
+	return max(total(w.growth.Counts)-ceiling, 0) * oneIf(ceiling > 0)
 }
 
 // asExhausted is for the refusal of a count above the ceiling, however it is worded.
