@@ -131,29 +131,6 @@ func (c *metrics) collectGroup(out chan<- prometheus.Metric, g *nodeGroup) {
 	}
 }
 
-func gauge[N int | float64](desc *prometheus.Desc, value N, labels ...string) prometheus.Metric {
-	return constant(desc, prometheus.GaugeValue, float64(value), labels...)
-}
-
-func counter[N int | float64](desc *prometheus.Desc, value N, labels ...string) prometheus.Metric {
-	return constant(desc, prometheus.CounterValue, float64(value), labels...)
-}
-
-func constant(desc *prometheus.Desc, kind prometheus.ValueType, value float64, labels ...string) prometheus.Metric {
-	metric, err := prometheus.NewConstMetric(desc, kind, value, labels...)
-	if err != nil {
-		return prometheus.NewInvalidMetric(desc, err)
-	}
-	return metric
-}
-
-func oneIf(condition bool) int {
-	if condition {
-		return 1
-	}
-	return 0
-}
-
 // sizeName is the group's one size, or Azure's word for several.
 func sizeName(sizes []string) string {
 	switch len(sizes) {

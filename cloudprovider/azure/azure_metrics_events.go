@@ -11,8 +11,6 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 )
 
-const metricPrefix = "azure_autoscaler_"
-
 // failureCauses are the classes whose counters start at zero, which an alert on an increase needs.
 var failureCauses = []armerr.Class{
 	armerr.Quota, armerr.Allocation, armerr.Overconstrained, armerr.Restricted, armerr.Exhausted,
