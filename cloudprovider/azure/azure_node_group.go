@@ -125,8 +125,15 @@ func (g *nodeGroup) Id() string { return g.id } //nolint:revive // CA's spelling
 // MinSize returns the minimum, less the protected machines, which CA does not see.
 func (g *nodeGroup) MinSize() int { return g.slot.View().Min }
 
-// MaxSize returns the maximum, less the protected and stopped machines that CA does not see.
-func (g *nodeGroup) MaxSize() int { return g.slot.View().Max }
+// MaxSize returns the maximum, less the protected and stopped machines that CA does not see. While a move occupies
+// a pool, it sends CA elsewhere for all but the move's machines.
+func (g *nodeGroup) MaxSize() int {
+	view := g.slot.View()
+	if view.BusyWithSpares {
+		return min(view.Max, max(view.Target+view.Spare, view.Min))
+	}
+	return view.Max
+}
 
 // Debug returns the ID and the bounds.
 func (g *nodeGroup) Debug() string {

@@ -64,7 +64,7 @@ func groupsToRebalance(view *directoryView) (groups []*rebalance.Group) {
 func (g *listedGroup) toRebalance() *rebalance.Group {
 	census := g.slot.Census() // First, so that a machine which arrives meanwhile is counted twice and not bought twice.
 	group := &rebalance.Group{
-		ID: g.id, Source: g.source(), Supply: g.supply(), View: g.slot.View(), Coming: census.Requested + census.Starting,
+		ID: g.id, Source: g.source(), Supply: g.supply(), Coming: census.Requested + census.Starting,
 		Buy: g.slot.BuySpare,
 	}
 	group.Template, _ = g.public.TemplateNodeInfo(offerings.NoWait()) // Without one, nothing is moved there.
@@ -77,6 +77,7 @@ func (g *listedGroup) toRebalance() *rebalance.Group {
 			group.Coming++
 		}
 	}
+	group.View = g.slot.View()                                         // Last, so that it has the failure of any machine that is no longer coming.
 	group.Supply.Reserved = max(group.Supply.Reserved-group.Coming, 0) // Its last reading may be from before they were bought.
 	return group
 }

@@ -186,6 +186,23 @@ func TestAnIncreaseTakesTheMachineOfAMove(t *testing.T) {
 	})
 }
 
+func TestCAIsSentElsewhereWhileAMoveOccupiesAPool(t *testing.T) {
+	whileMoving(t, 1, func(m *moving) {
+		m.sim.AddVMsPool(azuresim.VMsPool{Name: "pool", Spot: true, Sizes: []azuresim.PoolSize{{Size: azuresim.DefaultSize}}})
+		m.bounds[1], m.pod.Spec.Tolerations = "0:50:pool", []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	}, func(m *moving) {
+		var most []int
+		for range 2 {
+			m.play(2 * time.Minute)
+			pool, _ := m.manager.NodeGroup(m.ctx, "pool")
+			most = append(most, pool.MaxSize())
+		}
+		if want := []int{1, 50}; !slices.Equal(most, want) {
+			t.Errorf("during the trial and after it the maximum is %v, want %v", most, want)
+		}
+	})
+}
+
 func TestWhatIsNotMoved(t *testing.T) {
 	annotate := func(key, value string) func(*moving) {
 		return func(m *moving) {

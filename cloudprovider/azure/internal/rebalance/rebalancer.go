@@ -40,8 +40,6 @@ type Rebalancer struct {
 	provider Provider
 	steering *Steering
 	setbacks setbacks
-	// failed hastens the next round.
-	failed chan struct{}
 
 	// running guards the rest, and keeps a run that is ending from overlapping the next.
 	running chan struct{}
@@ -56,7 +54,7 @@ type Rebalancer struct {
 // New returns a Rebalancer that does nothing until it is run.
 func New(settings Settings, client rest.Interface, provider Provider, steering *Steering) *Rebalancer {
 	return &Rebalancer{
-		settings: settings, provider: provider, steering: steering, running: make(chan struct{}, 1), failed: make(chan struct{}, 1),
+		settings: settings, provider: provider, steering: steering, running: make(chan struct{}, 1),
 		shunned:  map[string]time.Time{},
 		setbacks: setbacks{interval: settings.Interval, byGroup: map[string]*record{}},
 		reader:   reader{Reader: survey.Reader{Client: client}, settings: settings, passedOver: map[string]time.Time{}},
@@ -66,12 +64,6 @@ func New(settings Settings, client rest.Interface, provider Provider, steering *
 // Observe learns from what happens to a group.
 func (r *Rebalancer) Observe(group string, view func() scaling.View, t scaling.Transition) {
 	r.setbacks.observe(group, view, t)
-	if t.Kind == scaling.IncreaseFailed {
-		select {
-		case r.failed <- struct{}{}:
-		default:
-		}
-	}
 }
 
 // Run moves work until the context ends.
@@ -80,14 +72,13 @@ func (r *Rebalancer) Run(ctx context.Context) {
 	defer func() { <-r.running }()
 	defer r.end(ctx, "Cluster Autoscaler has stopped")
 	for {
-		wait, failed := r.settings.Interval, (chan struct{})(nil)
+		wait := r.settings.Interval
 		if r.move != nil {
-			wait, failed = min(wait, time.Minute)/roundsPerInterval, r.failed
+			wait = min(wait, time.Minute) / roundsPerInterval
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-failed:
 		case <-time.After(wait):
 		}
 		err := tasks.Contain(ctx, func() error { return r.round(ctx) })
@@ -108,6 +99,9 @@ func (r *Rebalancer) round(ctx context.Context) error {
 	groups, err := r.provider.Groups()
 	if err != nil {
 		return err
+	}
+	for _, g := range groups {
+		r.setbacks.noteShortage(g.ID, g.View.FailedAt)
 	}
 	maps.DeleteFunc(r.shunned, func(_ string, since time.Time) bool { return time.Since(since) > shunning })
 	if r.move != nil {
@@ -172,7 +166,7 @@ func (r *Rebalancer) end(ctx context.Context, why string) {
 func (r *Rebalancer) advance(ctx context.Context, p proposal) {
 	log := klog.FromContext(ctx).WithValues("to", p.to.ID)
 	if r.move == nil {
-		if len(p.ready) == 0 && (p.toBuy() == 0 || p.to.Coming > 0) { // The machines on their way may be for pods that are pending.
+		if len(p.ready) == 0 && (p.toBuy() == 0 || p.to.Coming > 0 || p.to.View.Awaited) { // The machines on their way may be for pods that are pending.
 			return
 		}
 		r.move, r.trialFailed = newMove(p.to), false
@@ -186,7 +180,7 @@ func (r *Rebalancer) advance(ctx context.Context, p proposal) {
 	if machines := r.move.toBuy(p); machines > 0 {
 		if err := p.to.Buy(ctx, machines); err != nil {
 			log.Error(err, "Cannot buy the machines for a move", "machines", machines)
-			r.setbacks.noteShortage(p.to.ID)
+			r.setbacks.noteShortage(p.to.ID, time.Now())
 		}
 	}
 }

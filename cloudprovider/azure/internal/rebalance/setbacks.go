@@ -37,7 +37,9 @@ type record struct {
 	// Until shortage is due nothing is bought, and until closure and futility are no pod is moved there.
 	shortage, closure, futility backoff.Retry
 	shortAt, closedAt           time.Time
-	evictions                   []time.Time
+	// heardAt is the time of the latest outcome of an increase that is taken in.
+	heardAt   time.Time
+	evictions []time.Time
 }
 
 func (s *setbacks) edit(group string, change func(r *record, now time.Time)) {
@@ -51,10 +53,8 @@ func (s *setbacks) edit(group string, change func(r *record, now time.Time)) {
 
 func (s *setbacks) observe(group string, view func() scaling.View, t scaling.Transition) {
 	switch t.Kind {
-	case scaling.IncreaseFailed:
-		s.noteShortage(group)
 	case scaling.IncreaseSucceeded:
-		s.edit(group, func(r *record, _ time.Time) { r.shortage, r.shortAt = backoff.Retry{}, time.Time{} })
+		s.edit(group, func(r *record, now time.Time) { r.shortage, r.shortAt, r.heardAt = backoff.Retry{}, time.Time{}, now })
 	case scaling.MachineEvicted:
 		size := view().Target
 		s.edit(group, func(r *record, now time.Time) {
@@ -68,11 +68,14 @@ func (s *setbacks) observe(group string, view func() scaling.View, t scaling.Tra
 	}
 }
 
-func (s *setbacks) noteShortage(group string) {
-	s.edit(group, func(r *record, now time.Time) {
-		r.shortAt = now
-		if r.shortage.Due(now) {
-			r.shortage.Fail(backoff.Doubling(firstShortage*s.interval, longestShortage*s.interval), now, time.Time{})
+func (s *setbacks) noteShortage(group string, at time.Time) {
+	s.edit(group, func(r *record, _ time.Time) {
+		if !at.After(r.heardAt) {
+			return
+		}
+		r.shortAt, r.heardAt = at, at
+		if r.shortage.Due(at) {
+			r.shortage.Fail(backoff.Doubling(firstShortage*s.interval, longestShortage*s.interval), at, time.Time{})
 		}
 	})
 }

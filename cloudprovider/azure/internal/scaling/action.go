@@ -29,6 +29,7 @@ func (a Action) apply(s *State, now Moment) {
 	case StopAsking:
 		s.stopAsking(q, now)
 	case Delete:
+		s.writers.oursAt = now.Time
 		for _, m := range a.batch {
 			m.intent.stage = deleteSent
 		}
@@ -81,7 +82,7 @@ type Answered struct {
 }
 
 func (e Answered) apply(s *State, now Moment) {
-	s.operations, s.operatedAt = s.operations+oneIf(e.Cause == nil), now.Stamp
+	s.operations, s.writers.oursAt = s.operations+oneIf(e.Cause == nil), now.Time
 	switch a := e.Action; a.Kind {
 	case SetCount:
 		s.writeAnswered(a.increase, e.Cause, now)
@@ -103,7 +104,7 @@ type OperationEnded struct {
 }
 
 func (e OperationEnded) apply(s *State, now Moment) {
-	s.operations, s.operatedAt = s.operations-1, now.Stamp
+	s.operations, s.writers.oursAt = s.operations-1, now.Time
 	s.increaseRetry = backoff.Retry{} // An increase may have been waiting for this operation.
 	s.resync.next = time.Time{}       // If anything is left to watch, settle starts again from the shortest delay.
 	if !e.Listed {

@@ -51,15 +51,6 @@ func (s *State) showsWrite(r Reading) bool {
 	return rose || s.reading.At.isZero() || r.Busy != s.reading.Busy || moved && !eviction
 }
 
-// showsOthersWrite is for a pool, where an eviction shows in the status that comes with the ETag.
-func (s *State) showsOthersWrite(r Reading) bool {
-	if s.operations > 0 || s.reading.At.before(s.operatedAt) {
-		return false
-	}
-	eviction := r.Evicts && total(r.Running) < total(s.reading.Running)
-	return r.Busy || s.reading.Busy || r.ETag != "" && s.etag != "" && r.ETag != s.etag && !eviction
-}
-
 func total(counts map[string]int) (sum int) {
 	for _, count := range counts {
 		sum += count

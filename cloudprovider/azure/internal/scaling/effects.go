@@ -36,7 +36,7 @@ type Transition struct {
 	Count int
 	// Late means that an increase has failed after Azure had accepted it.
 	Late bool
-	// Spare means that the latest increase was for a move.
+	// Spare means that what the slot has on its way was bought for a move.
 	Spare bool
 	// Took is the time from the increase to a machine's arrival.
 	Took  time.Duration

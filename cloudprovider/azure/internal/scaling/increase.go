@@ -70,7 +70,7 @@ func (e IncreaseRequested) apply(s *State, now Moment) {
 	}
 	if e.Spare {
 		q.slot.spare = true
-	} else if claimed := s.claimSpares(q.slot); !e.Atomic { // That needs a verdict of its own.
+	} else if claimed := s.claimSpares(q.slot, now); !e.Atomic { // That needs a verdict of its own.
 		q.delta = max(q.delta-claimed, 0)
 	}
 	if refused := min(e.Delta-e.Admission.Machines, q.delta); refused > 0 {
@@ -119,7 +119,7 @@ func (s *State) refuse(q *increase, machines int, cause *armerr.Error, now Momen
 }
 
 func (s *State) noteFailure(sl *slot, t Transition, now Moment) {
-	t.Kind, sl.lastFailure = IncreaseFailed, &Failure{Cause: t.Cause, At: now.Time}
+	t.Kind, sl.lastFailure, sl.increaseFailedAt = IncreaseFailed, &Failure{Cause: t.Cause, At: now.Time}, now.Time
 	s.emit(sl, t)
 }
 

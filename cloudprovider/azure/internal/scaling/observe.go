@@ -21,9 +21,7 @@ func (e CountsRead) apply(s *State, now Moment) {
 	if s.showsWrite(e.Reading) {
 		s.quietSince = now.Time
 	}
-	if s.showsOthersWrite(e.Reading) {
-		s.othersWroteAt = now.Time
-	}
+	s.noteWriter(e.Reading, now)
 	s.write.noteFailedETag(e.Reading)
 	if e.ETag != "" && e.ETag != s.etag {
 		s.etag, s.writtenAt = e.ETag, now.Stamp

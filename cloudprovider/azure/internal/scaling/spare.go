@@ -6,21 +6,35 @@ package scaling
 // Azure does not say which write has made a machine. So what a slot has on its way is all spare or all CA's: no spare is
 // bought while CA waits, and an increase of CA's takes them all.
 
-var errAwaited = obstacle("Awaited", "Cluster Autoscaler is waiting for machines of this group")
+var errAwaited = obstacle("Awaited", "an earlier increase of this group is still open")
 
-// awaited reports whether CA is waiting for machines, or has yet to act on their failure.
-func (sl *slot) awaited() bool {
-	c := sl.counts
-	return c.in[failed]+c.in[creating]+c.in[starting]+c.missing+c.queued+len(sl.placeholders) > c.spareComing
+// awaited reports whether CA is waiting for machines that a purchase for the slot would hold up, or be confused with.
+// So it is until it has acted on their failure. Spares can fail before their operation says so, and then we wait for that.
+func (s *State) awaited(buyer *slot) bool {
+	verdictDue := buyer.spare && buyer.counts.spareComing == 0 && buyer.scaleUp != nil && buyer.scaleUp.stage == scaleUpAccepted
+	return verdictDue || s.anySlot(func(sl *slot) bool {
+		c := sl.counts
+		return (sl == buyer || !s.Overlaps) && c.in[failed]+c.in[creating]+c.in[starting]+sl.requested()+len(sl.placeholders) > c.spareComing
+	})
+}
+
+// busyWithSpares reports whether an increase would have to wait for a move's operation.
+func (s *State) busyWithSpares() bool {
+	return !s.Overlaps && s.anySlot(func(sl *slot) bool { return sl.counts.spareComing > 0 })
 }
 
 func (m *machine) isComing() bool { return m.phase() == creating || m.phase() == starting }
 
 // claimSpares makes those that are on their way CA's, and counts them. The rest have had Azure's verdict.
-func (s *State) claimSpares(sl *slot) int {
+func (s *State) claimSpares(sl *slot, now Moment) int {
+	for _, q := range s.increases {
+		if q.slot == sl && sl.spare {
+			s.answer(q.call, nil, now) // If Azure refuses it now, CA is the one to hear.
+		}
+	}
 	sl.spare = false
 	for _, m := range s.machines {
-		m.spare = m.spare && (m.slot != sl || !m.isComing())
+		m.spare = m.spare && (m.slot != sl || !m.isComing() && !m.undelivered)
 	}
 	return sl.counts.spareComing
 }
@@ -28,11 +42,13 @@ func (s *State) claimSpares(sl *slot) int {
 // reviewSpare deletes one that has failed, as CA is not waiting for it.
 func (m *machine) reviewSpare(now Moment) {
 	switch phase := m.phase(); {
-	case !m.spare || phase == starting:
-	case m.watched.Usable, phase == parked, now.since(m.Created) > spareExpiry:
-		m.spare = false
+	case !m.spare, phase == starting, phase == blocked:
 	case phase == failed:
 		m.deliver()
 		m.intent = &intent{reason: CreateError, requested: now.Stamp}
+	case m.watched.Usable, now.Watch != WatchCurrent && m.hasNode(now), phase == parked:
+		m.spare = false
+	case now.since(m.Created) > spareExpiry && phase != deleting:
+		m.spare = false
 	}
 }

@@ -21,9 +21,9 @@ type State struct {
 	etag      string
 	// roseAt is when a reading last showed a higher count than the one before.
 	roseAt Stamp
-	// quietSince is when the readings last showed a sign of a write of a count, by anybody, and othersWroteAt
-	// when they showed one that no operation of ours explains.
-	quietSince, othersWroteAt time.Time
+	// quietSince is when the readings last showed a sign of a write of a count, by anybody.
+	quietSince time.Time
+	writers    writers
 	// listedAt is when the last list that we believed started, and emptySince when we first doubted an empty one.
 	listedAt   Stamp
 	emptySince time.Time
@@ -39,8 +39,6 @@ type State struct {
 	// operations counts ours that have not ended; deletes, those of them that delete or park.
 	operations, deletes int
 	lastDelete          time.Time
-	// operatedAt is when one of them was last answered, or ended.
-	operatedAt Stamp
 	// Each kind of write backs off by itself, so that none holds up another.
 	increaseRetry, deleteRetry, startRetry backoff.Retry
 	resync                                 resync
@@ -74,7 +72,9 @@ type slot struct {
 	// placeholdersMade numbers them.
 	placeholdersMade int
 	lastFailure      *Failure
-	// spare means that the latest increase was for a move.
+	// increaseFailedAt leaves out the failures of other writes.
+	increaseFailedAt time.Time
+	// spare means that what is on its way was bought for a move.
 	spare bool
 	// hold is why the slot is left at its size, if so.
 	hold string
@@ -184,6 +184,7 @@ func (s *State) recount(sl *slot, now Moment) {
 	if s.reviewScaleUps(sl, now) {
 		sl.counts = s.count(sl)
 	}
+	sl.spare = sl.spare && (sl.scaleUp != nil || sl.counts.spareComing > 0)
 }
 
 // HasTimers reports whether time alone can change anything. An idle resource costs no more than this.

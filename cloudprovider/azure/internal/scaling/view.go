@@ -13,9 +13,13 @@ type View struct {
 	// Protected machines are hidden from CA, and so come off both bounds. Other hidden ones come off Max,
 	// unless they are evicted or can be started.
 	Target, Min, Max int
-	// Spare machines are on their way, and not in the target. Awaited means that CA is waiting for others.
+	// Spare machines are on their way, and not in the target. Awaited means that CA is waiting for others, or we for their verdict.
 	Spare   int
 	Awaited bool
+	// BusyWithSpares means that any increase beyond them would have to wait until Azure has made them.
+	BusyWithSpares bool
+	// FailedAt is when an increase last failed.
+	FailedAt time.Time
 	// Hold is why both bounds are the target, if so.
 	Hold string
 	// BootingUntil is when the youngest machine whose Node is not known to be ready can be expected to be. Coming means that more are on their way.
@@ -28,14 +32,16 @@ func (s *State) View(key string) View {
 	sl := s.slots[key]
 	c := &sl.counts
 	view := View{
-		Target:       c.target,
-		Spare:        c.spareComing,
-		Awaited:      sl.awaited(),
-		Hold:         sl.hold,
-		Min:          sl.least(),
-		Max:          max(sl.rules.Max-c.in[protected]-c.in[stopped]-c.in[blocked]-c.grounded-c.spareBooting, 0),
-		BootingUntil: c.booting.Add(bootTime),
-		Coming:       c.in[creating]+c.in[starting]+sl.requested() > 0,
+		Target:         c.target,
+		Spare:          c.spareComing,
+		Awaited:        s.awaited(sl),
+		BusyWithSpares: s.busyWithSpares(),
+		FailedAt:       sl.increaseFailedAt,
+		Hold:           sl.hold,
+		Min:            sl.least(),
+		Max:            max(sl.rules.Max-c.in[protected]-c.in[stopped]-c.in[blocked]-c.grounded-c.spareBooting, 0),
+		BootingUntil:   c.booting.Add(bootTime),
+		Coming:         c.in[creating]+c.in[starting]+sl.requested() > 0,
 	}
 	if view.Min = min(view.Min, view.Max); view.Hold != "" {
 		view.Min, view.Max = c.target, c.target
