@@ -80,6 +80,8 @@ func (sl *slot) requested() int { return sl.counts.missing + sl.counts.queued + 
 
 func (c *counts) add(m *machine, readAt Stamp) {
 	c.in[m.phase()]++
+	c.spareComing += oneIf(m.spare && m.isComing())
+	c.spareBooting += oneIf(m.spare && m.phase() == running)
 	switch {
 	case m.member():
 		c.addMember(m)
@@ -103,8 +105,6 @@ func (c *counts) addMember(m *machine) {
 	c.unusable += oneIf(m.watched.Name != "" && !m.watched.Usable && m.phase() == running)
 	c.broken += oneIf(m.State == Failed)
 	c.poweredOn += oneIf(m.runs())
-	c.spareComing += oneIf(m.spare && m.isComing())
-	c.spareBooting += oneIf(m.spare && m.phase() == running)
 	c.undelivered += oneIf(m.undelivered && m.scaleUp == m.slot.scaleUp)
 	if m.Created.After(c.youngest) && m.intent == nil {
 		c.youngest = m.Created
