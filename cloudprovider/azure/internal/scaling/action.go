@@ -82,7 +82,10 @@ type Answered struct {
 }
 
 func (e Answered) apply(s *State, now Moment) {
-	s.operations, s.writers.oursAt = s.operations+oneIf(e.Cause == nil), now.Time
+	s.operations += oneIf(e.Cause == nil)
+	if lostToOthers := e.Cause != nil && (e.Cause.Class == armerr.Changed || e.Cause.Class == armerr.Busy); !lostToOthers {
+		s.writers.oursAt = now.Time
+	}
 	switch a := e.Action; a.Kind {
 	case SetCount:
 		s.writeAnswered(a.increase, e.Cause, now)

@@ -27,7 +27,8 @@ func (z *sizing) proveByStatus() *Action {
 		return z.unproven("AKS does not say how many machines are running")
 	case z.Failure != nil && (z.state.write == nil || z.gap > 0 && z.slot.counts.broken > 0) && !z.state.listIsPastLag():
 		return z.unproven("an operation has just failed, and AKS does not count the VMs that it may have left")
-	case z.gap > 0 && z.state.listedAt.since(z.state.writers.othersAt) <= MaxLag: // A loss may offset each hidden machine in the status.
+	case z.gap > 0 && z.state.listedAt.since(z.state.writers.othersAt) <= MaxLag:
+		// The status cannot prove it: if an old machine has stopped for each new one, it counts as many as before.
 		return z.unproven("another writer has just changed the pool, and a list can lag by up to " + MaxLag.String())
 	case z.excess == -z.evicted, z.state.listIsPastLag() && z.running <= z.known:
 		return nil // The status comes with the ETag, so it is new enough. It may count machines that do not run.
