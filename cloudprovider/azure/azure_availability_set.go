@@ -22,6 +22,7 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/resolver"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/template"
+	"github.com/azureautoscaler/azure-autoscaler/internal/inspect"
 )
 
 // AvailabilitySet is the node group of a pool of plain VMs, which grows by template deployment (vmType standard).
@@ -41,7 +42,7 @@ type vmSample struct {
 	windows          bool
 }
 
-const availabilitySetKind = "AvailabilitySet"
+const availabilitySetKind = inspect.AvailabilitySetKind
 
 var kindAvailabilitySet = kind{
 	name: availabilitySetKind, listing: refresher.AsVMs, newGroup: newAvailabilitySet,

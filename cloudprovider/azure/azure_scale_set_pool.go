@@ -20,6 +20,7 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/refresher"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/resolver"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
+	"github.com/azureautoscaler/azure-autoscaler/internal/inspect"
 )
 
 // ScaleSetPool is the node group of an AKS agent pool of type VirtualMachineScaleSets. It reads the pool's scale sets,
@@ -30,7 +31,7 @@ type ScaleSetPool struct {
 	sets atomic.Pointer[[]scaleSetReader]
 }
 
-const scaleSetPoolKind = "ScaleSetPool"
+const scaleSetPoolKind = inspect.ScaleSetPoolKind
 
 var kindScaleSetPool = kind{
 	name: scaleSetPoolKind, listing: refresher.AsScaleSetPool,
