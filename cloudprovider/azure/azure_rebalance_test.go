@@ -191,15 +191,58 @@ func TestCAIsSentElsewhereWhileAMoveOccupiesAPool(t *testing.T) {
 		m.sim.AddVMsPool(azuresim.VMsPool{Name: "pool", Spot: true, Sizes: []azuresim.PoolSize{{Size: azuresim.DefaultSize}}})
 		m.bounds[1], m.pod.Spec.Tolerations = "0:50:pool", []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	}, func(m *moving) {
-		var most []int
-		for range 2 {
-			m.play(2 * time.Minute)
-			pool, _ := m.manager.NodeGroup(m.ctx, "pool")
+		pool := m.group("pool")
+		m.play(90 * time.Second)
+		most := []int{pool.MaxSize()}
+		if err := pool.IncreaseSize(m.ctx, 1); err != nil {
+			t.Fatal(err)
+		}
+		for _, wait := range []time.Duration{30 * time.Second, 2 * time.Minute} {
+			m.play(wait)
 			most = append(most, pool.MaxSize())
 		}
-		if want := []int{1, 50}; !slices.Equal(most, want) {
-			t.Errorf("during the trial and after it the maximum is %v, want %v", most, want)
+		if want := []int{1, 1, 50}; !slices.Equal(most, want) {
+			t.Errorf("during the trial, once CA has claimed it, and after it the maximum is %v, want %v", most, want)
 		}
+	})
+}
+
+func TestAMoveLeavesAddressesForCA(t *testing.T) {
+	for _, spare := range []int{1, 2, 8} {
+		t.Run(fmt.Sprint(spare), func(t *testing.T) {
+			const nodes = 12
+			whileMoving(t, nodes, func(m *moving) { m.sim.SetSubnet(azuresim.DefaultSubnet, nodes+spare) }, func(m *moving) {
+				for end := time.Now().Add(90 * time.Minute); time.Now().Before(end); {
+					m.play(scanInterval)
+					if len(m.sim.Machines("regular"))+len(m.sim.Machines("spot")) == nodes+spare {
+						t.Fatal("a move has taken the last address")
+					}
+				}
+				if spare > 1 {
+					m.want(0, nodes)
+				}
+			})
+		})
+	}
+}
+
+func TestAFailedTrialIsDeletedEvenWithoutFastDelete(t *testing.T) {
+	whileMoving(t, 1, func(m *moving) { m.config.EnableFastDeleteOnFailedProvisioning = false }, func(m *moving) {
+		shortage := m.sim.Exhaust(azuresim.Shortage{Priority: azuresim.Spot})
+		m.play(5 * time.Minute)
+		shortage.Clear()
+		m.play(10 * time.Minute)
+		m.want(0, 1)
+	})
+}
+
+func TestAMoveOutlastsALongDelayOfCAs(t *testing.T) {
+	whileMoving(t, 1, nil, func(m *moving) {
+		m.stalled = true
+		m.play(20 * time.Minute)
+		m.stalled = false
+		m.play(10 * time.Minute)
+		m.want(0, 1)
 	})
 }
 
@@ -328,7 +371,7 @@ func TestAMoveThatCADoesNotFollowEnds(t *testing.T) {
 		if len(m.released()) != 1 || !strings.Contains(m.log.String(), "Moving work to a cheaper group") {
 			t.Fatal("no move has begun")
 		}
-		m.play(30 * time.Minute)
+		m.play(time.Hour) // The second move has ended too, and the node is left alone.
 		m.wantNoSteering()
 		m.want(1, 1)
 		if !strings.Contains(m.log.String(), "check Cluster Autoscaler's --scale-down-enabled") {

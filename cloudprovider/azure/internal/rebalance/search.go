@@ -30,7 +30,7 @@ func (r *Rebalancer) search(ctx context.Context, groups []*Group) (best proposal
 	if r.move != nil {
 		inMove = r.move.nodes
 	}
-	candidates := r.reader.candidates(dear, inMove, func(node string) bool { return !r.shunned[node].IsZero() })
+	candidates := r.reader.candidates(dear, inMove, func(node string) bool { return r.stalls[node].again })
 	if len(candidates) == 0 {
 		return best, nil
 	}

@@ -70,7 +70,7 @@ func (e IncreaseRequested) apply(s *State, now Moment) {
 	}
 	if e.Spare {
 		q.slot.spare = true
-	} else if claimed := s.claimSpares(q.slot, now); !e.Atomic { // That needs a verdict of its own.
+	} else if claimed := s.claimSpares(q.slot, now); !e.Atomic { // An atomic one buys all of its own, to hear of their failure.
 		q.delta = max(q.delta-claimed, 0)
 	}
 	if refused := min(e.Delta-e.Admission.Machines, q.delta); refused > 0 {

@@ -136,7 +136,7 @@ func (m *machine) phaseIfKept() phase {
 		return protected
 	case m.health == deleteBlocked:
 		return blocked
-	case m.health == createFailed && m.slot.rules.ReportFailed:
+	case m.health == createFailed && (m.slot.rules.ReportFailed || m.spare):
 		return failed
 	case m.State == Creating:
 		return creating

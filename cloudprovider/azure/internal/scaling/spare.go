@@ -8,8 +8,8 @@ package scaling
 
 var errAwaited = obstacle("Awaited", "an earlier increase of this group is still open")
 
-// awaited reports whether CA is waiting for machines that a purchase for the slot would hold up, or be confused with.
-// So it is until it has acted on their failure. Spares can fail before their operation says so, and then we wait for that.
+// awaited reports whether no spare may be bought for the slot now. Either CA is waiting for machines, or has yet to
+// remove failed ones, that the purchase would hold up or be confused with; or the last spares' operation has not ended.
 func (s *State) awaited(buyer *slot) bool {
 	verdictDue := buyer.spare && buyer.counts.spareComing == 0 && buyer.scaleUp != nil && buyer.scaleUp.stage == scaleUpAccepted
 	return verdictDue || s.anySlot(func(sl *slot) bool {
@@ -20,12 +20,15 @@ func (s *State) awaited(buyer *slot) bool {
 
 // busyWithSpares reports whether an increase would have to wait for a move's operation.
 func (s *State) busyWithSpares() bool {
-	return !s.Overlaps && s.anySlot(func(sl *slot) bool { return sl.counts.spareComing > 0 })
+	return !s.Overlaps && s.anySlot(func(sl *slot) bool {
+		up := sl.scaleUp
+		return sl.counts.spareComing > 0 || up != nil && up.stage == scaleUpAccepted && up.write.spare
+	})
 }
 
 func (m *machine) isComing() bool { return m.phase() == creating || m.phase() == starting }
 
-// claimSpares makes those that are on their way CA's, and counts them. The rest have had Azure's verdict.
+// claimSpares gives CA the spares that Azure is still making, and returns how many they are.
 func (s *State) claimSpares(sl *slot, now Moment) int {
 	for _, q := range s.increases {
 		if q.slot == sl && sl.spare {
@@ -39,7 +42,7 @@ func (s *State) claimSpares(sl *slot, now Moment) int {
 	return sl.counts.spareComing
 }
 
-// reviewSpare deletes one that has failed, as CA is not waiting for it.
+// reviewSpare deletes a spare that has failed, as CA is not waiting for it, and puts one that works into the target.
 func (m *machine) reviewSpare(now Moment) {
 	switch phase := m.phase(); {
 	case !m.spare, phase == starting, phase == blocked:

@@ -13,10 +13,11 @@ type View struct {
 	// Protected machines are hidden from CA, and so come off both bounds. Other hidden ones come off Max,
 	// unless they are evicted or can be started.
 	Target, Min, Max int
-	// Spare machines are on their way, and not in the target. Awaited means that CA is waiting for others, or we for their verdict.
-	Spare   int
+	// Spare machines are on their way for a move, and not in the target.
+	Spare int
+	// Awaited means that an earlier increase is still open, so that no spare may be bought.
 	Awaited bool
-	// BusyWithSpares means that any increase beyond them would have to wait until Azure has made them.
+	// BusyWithSpares means that a further increase would have to wait for a move's operation.
 	BusyWithSpares bool
 	// FailedAt is when an increase last failed.
 	FailedAt time.Time

@@ -17,6 +17,8 @@ type countWrite struct {
 	basis  Reading
 	// notes are the transitions that it makes true if Azure accepts it.
 	notes []Transition
+	// spare means that it was sent for a move, even if CA has claimed its machines since.
+	spare bool
 
 	sentAt time.Time
 	// endedAt is zero until Azure has accepted the write, or we have stopped asking.
@@ -68,7 +70,7 @@ func (s *State) send(q *increase, w *countWrite, now Moment) {
 		up.requested = q.requested.Time
 	}
 	up.wanted, up.reported, up.displaced, up.sending = max(c.undelivered-c.surplus, 0)+c.missing, 0, 0, q
-	q.write, s.write, s.writtenAt, w.sentAt = w, w, now.Stamp, now.Time
+	q.write, s.write, s.writtenAt, w.sentAt, w.spare = w, w, now.Stamp, now.Time, sl.spare
 	for key, count := range w.growth.Counts {
 		s.slots[key].adopted.places = 0
 		s.slots[key].adopted.notePeak(count, now)
