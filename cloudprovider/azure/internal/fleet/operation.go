@@ -29,8 +29,19 @@ func (r *Resource) follow(action scaling.Action, operation Operation) {
 		cause := armerr.Of(tasks.Contain(ctx, func() error { return r.pollToEnd(ctx, operation) }))
 		if ctx.Err() == nil {
 			r.apply(scaling.OperationEnded{Action: action, Cause: cause, Listed: r.listAfterOperation(ctx)})
+			r.readOwnETag(ctx)
 		}
 	})
+}
+
+// readOwnETag keeps the ETag that an operation has left from passing for another writer's.
+func (r *Resource) readOwnETag(ctx context.Context) {
+	var needed bool
+	if r.update(func(tx *transaction) { needed = tx.TellsWritersByETag() }); needed {
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		_ = r.ReadCounts(ctx) // Without it, a vacancy only takes longer to prove.
+	}
 }
 
 // listAfterOperation reads what an operation left behind, which decides what CA is told. It reports whether that came

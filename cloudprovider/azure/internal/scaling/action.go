@@ -29,7 +29,6 @@ func (a Action) apply(s *State, now Moment) {
 	case StopAsking:
 		s.stopAsking(q, now)
 	case Delete:
-		s.writers.oursAt = now.Time
 		for _, m := range a.batch {
 			m.intent.stage = deleteSent
 		}
@@ -83,7 +82,7 @@ type Answered struct {
 
 func (e Answered) apply(s *State, now Moment) {
 	s.operations += oneIf(e.Cause == nil)
-	if lostToOthers := e.Cause != nil && (e.Cause.Class == armerr.Changed || e.Cause.Class == armerr.Busy); !lostToOthers {
+	if e.Cause == nil || e.Cause.Class == armerr.Unanswered {
 		s.writers.oursAt = now.Time
 	}
 	switch a := e.Action; a.Kind {

@@ -207,7 +207,7 @@ func (s *State) whyNotDeleteAfter(r Reading, m *machine, now Moment) *armerr.Err
 	case d.reason == collected && m.powerRead.before(r.At):
 		return errPowerUnread
 	case m.ProtectionErr != nil:
-		return spare("ProtectionUnread", "its scale-in protection cannot be read: "+m.ProtectionErr.Error())
+		return reprieve("ProtectionUnread", "its scale-in protection cannot be read: "+m.ProtectionErr.Error())
 	case s.mayHaveReusedID(d, r, now):
 		return errIDInDoubt
 	case d.keepsMin && m.phaseIfKept() > failed && size < least && least > 0:

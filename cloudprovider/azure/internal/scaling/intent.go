@@ -45,16 +45,17 @@ const (
 	deleteDone
 )
 
-func spare(code, why string) *armerr.Error { return armerr.New(armerr.Other, code, why) }
+// reprieve is a reason why a machine is not deleted after all.
+func reprieve(code, why string) *armerr.Error { return armerr.New(armerr.Other, code, why) }
 
 var (
-	errDeleteWithdrawn = spare("DeleteWithdrawn", "the call to delete it failed")
-	errDeleteExpired   = spare("DeleteExpired", "it waited too long for Azure")
-	errCallerGone      = spare("CallerGone", "the autoscaler has stopped or restarted, and may have put the node back to work")
-	errDeleteUnproven  = spare("DeleteUnproven", "the VM outlived the request to delete it")
-	errIDInDoubt       = spare("IDInDoubt", "the VM may have gone already, and a write since then may have given its ID to a new one")
-	errPowerUnread     = spare("PowerUnread", "its power state cannot be read, so it may have been started again")
-	errDeleteNeedless  = spare("DeleteNeedless", "the machine has recovered")
+	errDeleteWithdrawn = reprieve("DeleteWithdrawn", "the call to delete it failed")
+	errDeleteExpired   = reprieve("DeleteExpired", "it waited too long for Azure")
+	errCallerGone      = reprieve("CallerGone", "the autoscaler has stopped or restarted, and may have put the node back to work")
+	errDeleteUnproven  = reprieve("DeleteUnproven", "the VM outlived the request to delete it")
+	errIDInDoubt       = reprieve("IDInDoubt", "the VM may have gone already, and a write since then may have given its ID to a new one")
+	errPowerUnread     = reprieve("PowerUnread", "its power state cannot be read, so it may have been started again")
+	errDeleteNeedless  = reprieve("DeleteNeedless", "the machine has recovered")
 )
 
 // beingDeleted reports whether a delete of the machine is, or may be, under way in Azure.

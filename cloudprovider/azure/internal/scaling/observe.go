@@ -112,7 +112,7 @@ func (s *State) observe(listed Machine, at Stamp, now Moment) *machine {
 	if m.showsWork() {
 		s.markJoined(m, now)
 	}
-	if spare := m.State == Deleting && s.reading.Overprovisions; m.State != Creating && !spare {
+	if surplus := m.State == Deleting && s.reading.Overprovisions; m.State != Creating && !surplus {
 		m.deliver()
 	}
 	return m

@@ -150,11 +150,11 @@ func TestAVacancyIsLeftOutOnlyOnProof(t *testing.T) {
 		{"nor one that a list without an ETag has shown first", func(t *testing.T) string {
 			return pool(t, 20).after(time.Hour).read(poolCount(20, 2, "")).increase(1).try(by(poolCount(20, 2, "b")), upTo(2))
 		}, "write 3"},
-		{"nor our own delete, with its reply lost and its end seen late", func(t *testing.T) string {
+		{"an operation that follows a lost reply may be another writer's", func(t *testing.T) string {
 			s := begin(t, Options{}, poolCount(6, 4, "a"), upTo(4)).sendDelete(poolCount(6, 4, "a"), upTo(4), "3").answer(noReply)
 			s.read(poolCount(6, 4, "a")).after(10 * time.Second).read(busy(poolCount(5, 3, "b"))).after(time.Minute).read(busy(poolCount(5, 3, "b")))
 			return s.after(time.Minute).list(upTo(3)).increase(1).try(by(poolCount(5, 3, "c")), upTo(3))
-		}, "write 4"},
+		}, "wait: VacancyUnproven"},
 		{"a failure that left one VM may have left more, which the status does not count", func(t *testing.T) string {
 			s := pool(t, 2).increase(5).write(poolCount(2, 2, "a"), unchanged).answer(nil).after(time.Minute).end(noCapacity)
 			return s.increase(1).try(by(afterFailure(poolCount(7, 2, "b"))), "0 1 2!")

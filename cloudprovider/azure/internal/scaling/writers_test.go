@@ -3,6 +3,8 @@ package scaling
 import (
 	"testing"
 	"time"
+
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
 )
 
 // The pool counts 6 and runs 4. Another writer refills a place, an old machine fails, and the list shows neither.
@@ -21,11 +23,36 @@ func TestAnotherWritersChangeIsNotTakenForOurs(t *testing.T) {
 		s := begin(t, Options{}, poolCount(7, 5, "a"), upTo(5)).sendDelete(poolCount(7, 5, "a"), upTo(5), "4").answer(nil)
 		return s.after(time.Minute).end(nil).read(poolCount(6, 4, "b")).list(upTo(4))
 	}
+	afterRefusal := func(cause *armerr.Error) func(t *testing.T) string {
+		return func(t *testing.T) string {
+			s := refill(quiet(t).increase(1).write(poolCount(6, 4, "a"), upTo(4)).answer(cause).after(time.Second))
+			if len(s.increases) == 0 {
+				s.increase(1)
+			}
+			return try(s)
+		}
+	}
 	run(t, []row{
 		{"in a quiet pool", func(t *testing.T) string { return try(refill(quiet(t)).increase(1)) }, "wait: VacancyUnproven"},
-		{"when it has won a race with our write", func(t *testing.T) string {
-			return try(refill(quiet(t).increase(1).write(poolCount(6, 4, "a"), upTo(4)).answer(changed).after(time.Second)))
+		{"when it has won a race with our write", afterRefusal(changed), "wait: VacancyUnproven"},
+		{"when our write was throttled", afterRefusal(throttled), "wait: VacancyUnproven"},
+		{"or met a quota", afterRefusal(armerr.New(armerr.Quota, "QuotaExceeded", "")), "wait: VacancyUnproven"},
+		{"when it has won a race with our delete", func(t *testing.T) string {
+			s := begin(t, Options{}, poolCount(7, 5, "a"), upTo(5)).after(pastMaxLag).sendDelete(poolCount(7, 5, "a"), upTo(5), "4")
+			s.answer(armerr.New(armerr.Busy, "OperationNotAllowed", "")).after(time.Second)
+			s.read(busy(poolCount(7, 5, "refilling"))).after(time.Minute).read(poolCount(7, 5, "b"))
+			s.tryDelete(poolCount(7, 5, "b"), upTo(5))
+			s.answer(nil).after(30 * time.Second).end(nil).read(poolCount(6, 4, "refilled")).list(upTo(4)).after(40 * time.Second)
+			return try(s.increase(1))
 		}, "wait: VacancyUnproven"},
+		{"when our operation was never seen to end", func(t *testing.T) string {
+			s := begin(t, Options{}, poolCount(7, 5, "a"), upTo(5)).sendDelete(poolCount(7, 5, "a"), upTo(5), "4").answer(nil)
+			s.after(time.Minute).read(busy(poolCount(6, 4, "b"))).end(nil).list(upTo(4)).after(2 * time.Minute)
+			return try(refill(s).increase(1))
+		}, "wait: VacancyUnproven"},
+		{"but our own is no reason to wait", func(t *testing.T) string {
+			return afterOurDelete(t).after(time.Minute).increase(1).try(by(poolCount(6, 4, "b")), upTo(4))
+		}, "write 5"},
 		{"a minute after our operation", func(t *testing.T) string {
 			return try(refill(afterOurDelete(t).after(time.Minute)).increase(1))
 		}, "wait: VacancyUnproven"},
