@@ -30,7 +30,10 @@ type moving struct {
 	bounds        []string
 
 	// stalled keeps CA from draining, as does its delay after a scale-up.
-	stalled                  bool
+	stalled bool
+	// undrainable is how many nodes CA finds a reason to keep: the first that it is let drain.
+	undrainable              int
+	refused                  []string
 	drains, drainParallelism int
 }
 
@@ -64,7 +67,7 @@ func (m *moving) play(duration time.Duration) {
 	m.t.Helper()
 	for end := time.Now().Add(duration); time.Now().Before(end); {
 		m.loops(scanInterval)
-		if free := m.released(); len(free) > 0 && !m.stalled {
+		if free := slices.DeleteFunc(m.released(), m.refuses); len(free) > 0 && !m.stalled {
 			free = free[:min(len(free), m.drainParallelism)]
 			for _, node := range free {
 				m.cluster.Drain(node.Name)
@@ -77,6 +80,13 @@ func (m *moving) play(duration time.Duration) {
 			m.t.Fatalf("%d pods are pending", pending)
 		}
 	}
+}
+
+func (m *moving) refuses(node *corev1.Node) bool {
+	if len(m.refused) < m.undrainable && !slices.Contains(m.refused, node.Name) {
+		m.refused = append(m.refused, node.Name)
+	}
+	return slices.Contains(m.refused, node.Name)
 }
 
 func (m *moving) released() (free []*corev1.Node) {
@@ -224,6 +234,58 @@ func TestAMoveLeavesAddressesForCA(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAMoveThatCADelaysKeepsToItsHalf(t *testing.T) {
+	const nodes, free = 30, 8
+	whileMoving(t, nodes, func(m *moving) { m.sim.SetSubnet(azuresim.DefaultSubnet, nodes+free) }, func(m *moving) {
+		for m.drains == 0 {
+			m.play(scanInterval)
+		}
+		m.stalled = true
+		m.play(10 * time.Minute)
+		m.want(nodes-1, 1+free/2)
+	})
+}
+
+func TestAMoveUsesAllOfAQuotaThatTheDearNodesDoNotDrawOn(t *testing.T) {
+	whileMoving(t, 6, func(m *moving) { m.sim.SetQuota(azuresim.QuotaSpot, 2*6) }, func(m *moving) {
+		m.play(20 * time.Minute)
+		m.want(0, 6)
+	})
+}
+
+func TestNodesThatCAWillNotDrainDoNotBlockTheRest(t *testing.T) {
+	for _, undrainable := range []int{1, 2, 3} {
+		t.Run(fmt.Sprint(undrainable), func(t *testing.T) {
+			whileMoving(t, 6, func(m *moving) { m.undrainable = undrainable }, func(m *moving) {
+				m.play(time.Duration(undrainable) * 35 * time.Minute)
+				if m.drains != 6-undrainable {
+					t.Errorf("%d nodes were drained, want all the others", m.drains)
+				}
+			})
+		})
+	}
+}
+
+func TestAMoveOpensAPoolBetweenItsPurchases(t *testing.T) {
+	const other = "Standard_D8s_v5"
+	whileMoving(t, 30, func(m *moving) {
+		m.sim.AddVMsPool(azuresim.VMsPool{Name: "pool", Spot: true, Sizes: []azuresim.PoolSize{{Size: azuresim.DefaultSize}, {Size: other}}})
+		m.sim.SetPrice(other, azuresim.Prices{Linux: 9, LinuxSpot: 8})
+		m.bounds = []string{"0:50:regular", "0:50:pool/" + azuresim.DefaultSize, "0:50:pool/" + other}
+		m.pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	}, func(m *moving) {
+		began := time.Now()
+		for openAt := began; m.drains < 30; m.play(scanInterval) {
+			if m.group("pool/"+other).MaxSize() > 0 {
+				openAt = time.Now()
+			}
+			if time.Since(openAt) > 3*time.Minute || time.Since(began) > 30*time.Minute {
+				t.Fatalf("after %s and %d drains, the other size has been closed for %s", time.Since(began), m.drains, time.Since(openAt))
+			}
+		}
+	})
 }
 
 func TestAFailedTrialIsDeletedEvenWithoutFastDelete(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 // confirmTimeout leaves most of the 5 s that CA allows a call for the write that follows.
 const confirmTimeout = 1500 * time.Millisecond
 
-// Headroom is the room in the tightest quota that a demand draws on.
+// Headroom is the room in a quota that a demand draws on.
 type Headroom struct {
 	Machines int
 	// Quota is the portal's name for the quota.
@@ -56,11 +56,21 @@ func (g Grant) Spent() {
 	}
 }
 
-// Headroom answers from memory. It reports false when the figures are missing or stale.
+// Headroom is that of the tightest quota, from memory. It reports false when the figures are missing or stale.
 func (t *Tracker) Headroom(d Demand) (Headroom, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return tightest(t.ledgers(d), d.Units)
+}
+
+// Headrooms is like Headroom, for each of the quotas.
+func (t *Tracker) Headrooms(d Demand) (rooms []Headroom) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, l := range t.ledgers(d) {
+		rooms = append(rooms, l.headroom(d.Units))
+	}
+	return rooms
 }
 
 // Reserve sets aside quota for as many of the machines as fit. It trims a request only on figures that it has
@@ -139,10 +149,14 @@ func (t *Tracker) grant(d Demand, machines int) Grant {
 
 func tightest(ledgers []*ledger, units int) (room Headroom, known bool) {
 	for _, l := range ledgers {
-		used := l.inUse()
-		if fit := max(l.Limit-used, 0) / units; !known || fit < room.Machines {
-			room, known = Headroom{Machines: fit, Quota: cmp.Or(l.Title, l.Name), Used: used, Limit: l.Limit}, true
+		if fit := l.headroom(units); !known || fit.Machines < room.Machines {
+			room, known = fit, true
 		}
 	}
 	return room, known
+}
+
+func (l *ledger) headroom(units int) Headroom {
+	used := l.inUse()
+	return Headroom{Machines: max(l.Limit-used, 0) / units, Quota: cmp.Or(l.Title, l.Name), Used: used, Limit: l.Limit}
 }

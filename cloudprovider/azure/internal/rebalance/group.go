@@ -70,13 +70,6 @@ func (g *Group) surplus() int {
 	return surplus
 }
 
-// room is how many machines a move may buy. Until the drains a move needs addresses and quota twice over, so it leaves
-// half of them to CA.
-func (g *Group) room() int {
-	share := max(g.Supply.Room-g.Coming, 0) / 2
-	return max(min(g.View.Max-g.View.Target-g.View.Spare, share+g.Supply.Parked), 0)
-}
-
 // mayUndercut is a first test that needs no pod: a machine, or some resource of it, costs at most this share of the other's.
 func (g *Group) mayUndercut(dear *Group, share float64) bool {
 	price, known := g.Supply.Bill(1)

@@ -3,7 +3,6 @@ package rebalance
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -29,8 +28,7 @@ const (
 type reader struct {
 	survey.Reader
 	settings Settings
-	// passedOver is when each node was last found to have nowhere to go.
-	passedOver map[string]time.Time
+	turns    turns
 }
 
 // A finding is what one round has read.
@@ -44,19 +42,16 @@ type finding struct {
 
 // candidates are the nodes that a cheaper group might replace: those of the move, and then the youngest of those whose
 // turn it is. What CA has fallen back on is young.
-func (r *reader) candidates(dear []*Group, inMove []string, shunned func(node string) bool) (found []*source) {
-	present := sets.New[string]()
+func (r *reader) candidates(dear []*Group, inMove []string) (found []*source) {
 	for _, g := range dear {
 		for _, m := range g.Members {
 			node := m.Node
-			present.Insert(node.Name)
 			settled := time.Since(m.Created) >= settleIntervals*r.settings.Interval
-			if !node.Pinned && (slices.Contains(inMove, node.Name) || settled && takesPods(node) && !node.Unneeded && !shunned(node.Name)) {
+			if !node.Pinned && (slices.Contains(inMove, node.Name) || settled && takesPods(node) && !node.Unneeded && !r.turns.shunned(node.Name)) {
 				found = append(found, &source{Member: m, group: g})
 			}
 		}
 	}
-	maps.DeleteFunc(r.passedOver, func(name string, _ time.Time) bool { return !present.Has(name) })
 	place := func(s *source) int {
 		if i := slices.Index(inMove, s.Node.Name); i >= 0 {
 			return i
@@ -64,7 +59,7 @@ func (r *reader) candidates(dear []*Group, inMove []string, shunned func(node st
 		return len(inMove)
 	}
 	slices.SortFunc(found, func(a, b *source) int {
-		return cmp.Or(cmp.Compare(place(a), place(b)), r.passedOver[a.Node.Name].Compare(r.passedOver[b.Node.Name]),
+		return cmp.Or(cmp.Compare(place(a), place(b)), r.turns.compare(a.Node.Name, b.Node.Name),
 			b.Created.Compare(a.Created), cmp.Compare(a.Node.Name, b.Node.Name))
 	})
 	if len(inMove) > 0 { // Its rounds are more frequent.
@@ -95,7 +90,7 @@ func (r *reader) readSources(ctx context.Context, candidates []*source, inMove [
 		case len(inMove) > 0: // It keeps its turn, or the move would hold it again before CA has acted.
 			f.empty = append(f.empty, s.Node.Name)
 		default:
-			r.passedOver[s.Node.Name] = time.Now()
+			r.turns.passOver(s.Node.Name, time.Now())
 		}
 	}
 	if len(f.sources) > 0 {
@@ -140,10 +135,10 @@ func (f finding) whyStays(s *source, inMove bool) string {
 
 // passOver logs only the first time.
 func (r *reader) passOver(ctx context.Context, s *source, why string) {
-	if r.passedOver[s.Node.Name].IsZero() {
+	if r.turns[s.Node.Name].passedOver.IsZero() {
 		klog.FromContext(ctx).V(2).Info("Not moving the work of a node", "group", s.group.ID, "node", s.Node.Name, "reason", why)
 	}
-	r.passedOver[s.Node.Name] = time.Now()
+	r.turns.passOver(s.Node.Name, time.Now())
 }
 
 // readPattern reads the youngest Node of a group, which tells more of the next than the template does.

@@ -3,7 +3,6 @@ package rebalance
 import (
 	"context"
 	"fmt"
-	"maps"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -20,9 +19,7 @@ const (
 	roundsPerInterval = 6
 	// patience is how long a move waits for its first Node, for the rest, and for each drain.
 	// It outlasts CA's default --scale-down-delay-after-add.
-	patience = 15 * time.Minute
-	// shunning is how long a stall is remembered.
-	shunning     = time.Hour
+	patience     = 15 * time.Minute
 	roundTimeout = time.Minute
 )
 
@@ -45,26 +42,17 @@ type Rebalancer struct {
 	running chan struct{}
 	reader  reader
 	move    *move
-	stalls  map[string]stall
 	// trialFailed means that the last move has ended for want of capacity.
 	trialFailed bool
 	failing     bool
-}
-
-// A stall is when a move has last given up on a node. The first may be due to CA's delay after a scale-up, so the node
-// only loses its turn. After another it is left alone.
-type stall struct {
-	at    time.Time
-	again bool
 }
 
 // New returns a Rebalancer that does nothing until it is run.
 func New(settings Settings, client rest.Interface, provider Provider, steering *Steering) *Rebalancer {
 	return &Rebalancer{
 		settings: settings, provider: provider, steering: steering, running: make(chan struct{}, 1),
-		stalls:   map[string]stall{},
 		setbacks: setbacks{interval: settings.Interval, byGroup: map[string]*record{}},
-		reader:   reader{Reader: survey.Reader{Client: client}, settings: settings, passedOver: map[string]time.Time{}},
+		reader:   reader{Reader: survey.Reader{Client: client}, settings: settings, turns: turns{}},
 	}
 }
 
@@ -110,7 +98,7 @@ func (r *Rebalancer) round(ctx context.Context) error {
 	for _, g := range groups {
 		r.setbacks.noteShortage(g.ID, g.View.FailedAt)
 	}
-	maps.DeleteFunc(r.stalls, func(_ string, s stall) bool { return time.Since(s.at) > shunning })
+	r.reader.turns.forgetAllBut(groups)
 	if r.move != nil {
 		r.move.notice(groups)
 		if time.Since(r.move.progressAt) > patience {
@@ -135,8 +123,7 @@ func (r *Rebalancer) round(ctx context.Context) error {
 
 func (r *Rebalancer) giveUp(ctx context.Context) {
 	for _, node := range r.move.nodes {
-		_, again := r.stalls[node]
-		r.stalls[node], r.reader.passedOver[node] = stall{time.Now(), again}, time.Now()
+		r.reader.turns.stall(node)
 	}
 	r.setbacks.noteFutility(r.move.to)
 	why := "no node has been drained for " + patience.String()

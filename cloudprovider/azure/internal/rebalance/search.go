@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 )
 
 const (
@@ -30,7 +31,7 @@ func (r *Rebalancer) search(ctx context.Context, groups []*Group) (best proposal
 	if r.move != nil {
 		inMove = r.move.nodes
 	}
-	candidates := r.reader.candidates(dear, inMove, func(node string) bool { return r.stalls[node].again })
+	candidates := r.reader.candidates(dear, inMove)
 	if len(candidates) == 0 {
 		return best, nil
 	}
@@ -43,6 +44,11 @@ func (r *Rebalancer) search(ctx context.Context, groups []*Group) (best proposal
 		return best, err
 	}
 	r.match(ctx, found, destinations, inMove)
+	for _, d := range destinations {
+		if !r.setbacks.of(d.ID).short {
+			d.room = d.roomFor(d.suited...)
+		}
+	}
 	if r.move == nil {
 		return r.choose(ctx, found, destinations)
 	}
@@ -136,16 +142,12 @@ func appendNew(groups []*Group, g *Group) []*Group {
 // readDestinations reads the hosts only of a move's own.
 func (r *Rebalancer) readDestinations(ctx context.Context, cheap []*Group) (destinations []*destination, err error) {
 	for _, g := range cheap {
-		standing := r.setbacks.of(g.ID)
-		d := &destination{Group: g, shortAt: standing.shortAt}
+		d := &destination{Group: g, shortAt: r.setbacks.of(g.ID).shortAt}
 		if d.pattern, err = r.reader.readPattern(ctx, g); err == nil && r.move != nil {
 			d.hosts, err = r.reader.readHosts(ctx, g, r.move.hosts)
 		}
 		if err != nil {
 			return nil, err
-		}
-		if !standing.short {
-			d.room = g.room()
 		}
 		destinations = append(destinations, d)
 	}
@@ -165,12 +167,30 @@ func (r *Rebalancer) match(ctx context.Context, found finding, destinations []*d
 				continue
 			}
 			d.suited, d.promise = append(d.suited, s), d.promise+s.group.Supply.Price-d.leastCost(s)
-			hopeful = hopeful || d.Group.room() > 0
+			hopeful = hopeful || d.roomFor(s) > 0
 		}
 		if hopeful {
-			delete(r.reader.passedOver, s.Node.Name)
+			r.reader.turns.passOver(s.Node.Name, time.Time{})
 		} else {
 			r.reader.passOver(ctx, s, why)
 		}
 	}
+}
+
+// roomFor is how many machines may be bought to replace the sources. A quota or a subnet that they draw on too must hold
+// both until the drains. The move then takes only half of its room, and leaves the rest to CA.
+func (d *destination) roomFor(sources ...*source) int {
+	ahead := d.Coming
+	for _, h := range d.hosts {
+		if h.state == idle {
+			ahead++
+		}
+	}
+	room := d.Supply.Room
+	for limit, free := range d.Supply.Rooms {
+		if slices.ContainsFunc(sources, func(s *source) bool { _, shared := s.group.Supply.Rooms[limit]; return shared }) {
+			room = min(room, max(free-ahead, 0)/2)
+		}
+	}
+	return max(min(d.View.Max-d.View.Target-d.View.Spare, room+d.Supply.Parked), 0)
 }
