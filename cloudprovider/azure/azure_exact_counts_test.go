@@ -153,6 +153,27 @@ func TestAVacancyIsProvenFiveMinutesAfterTheLastDelete(t *testing.T) {
 	})
 }
 
+func TestOurOwnDeleteFromAPoolIsNoReasonToWait(t *testing.T) {
+	worlds := []world{worldOf("plain", azuresim.Behaviour{}), worldOf("no ETag in lists", azuresim.Behaviour{ListOmitsETag: true})}
+	for _, lag := range []time.Duration{0, 5 * time.Second, 20 * time.Second} {
+		t.Run(lag.String(), func(t *testing.T) {
+			forKinds(t, spotPoolKinds[:1], worlds, func(s subject) {
+				s.begin(10, 0, 40)
+				s.evictNow(s.machines()[:2])
+				s.loop(7 * time.Minute)
+				if lag > 0 {
+					s.sim.Inject(azuresim.Fault{Calls: azuresim.GetAgentPool | azuresim.ListAgentPools, Stale: lag})
+				}
+				s.deleteNodes(s.id, s.nodes()[0])
+				s.loop(150 * time.Second)
+				s.increase(s.id, 2)
+				s.loop(scanInterval)
+				s.wantBought(2)
+			})
+		})
+	}
+}
+
 func TestVacantPlacesAboveTheMaximumAreLeftOutAfterAStart(t *testing.T) {
 	forKinds(t, spotPoolKinds, plainWorld, func(s subject) {
 		s.add(s.harness, 50)

@@ -17,6 +17,7 @@ const (
 	pollTrouble = time.Minute
 	// finalReadWait keeps a slow list of machines from holding up the report of a failure.
 	finalReadWait = 1500 * time.Millisecond
+	ownETagRetry  = 9 * time.Second
 )
 
 // pollBackoff allows for Azure sustaining one poll in 4 s, while a failure must reach CA within 10 s. So it passes over
@@ -34,14 +35,22 @@ func (r *Resource) follow(action scaling.Action, operation Operation) {
 	})
 }
 
-// readOwnETag keeps the ETag that an operation has left from passing for another writer's.
+// readOwnETag reads until the end of our operation shows. If it never does, the next change counts as another writer's.
 func (r *Resource) readOwnETag(ctx context.Context) {
-	var needed bool
-	if r.update(func(tx *transaction) { needed = tx.TellsWritersByETag() }); needed {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		_ = r.ReadCounts(ctx) // Without it, a vacancy only takes longer to prove.
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	for r.awaitsOwnETag() {
+		_ = r.ReadCounts(ctx)
+		if !pause(ctx, ownETagRetry, nil) {
+			return
+		}
 	}
+}
+
+func (r *Resource) awaitsOwnETag() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.state.AwaitsOwnETag(time.Now())
 }
 
 // listAfterOperation reads what an operation left behind, which decides what CA is told. It reports whether that came

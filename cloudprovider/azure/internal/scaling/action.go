@@ -83,7 +83,7 @@ type Answered struct {
 func (e Answered) apply(s *State, now Moment) {
 	s.operations += oneIf(e.Cause == nil)
 	if e.Cause == nil || e.Cause.Class == armerr.Unanswered {
-		s.writers.oursAt = now.Time
+		s.writers.beginOurs(now)
 	}
 	switch a := e.Action; a.Kind {
 	case SetCount:

@@ -10,16 +10,24 @@ type writers struct {
 	oursAt, othersAt time.Time
 	// tagged is the last reading that had an ETag. A list may have none.
 	tagged Reading
+	// etagBeforeOurs is what a reading shows that has missed our last operation.
+	etagBeforeOurs string
 }
 
-// TellsWritersByETag reports whether a proof of vacancies depends on who has moved the ETag.
-func (s *State) TellsWritersByETag() bool { return len(s.writers.tagged.Running) > 0 }
+func (w *writers) beginOurs(now Moment) { w.oursAt, w.etagBeforeOurs = now.Time, w.tagged.ETag }
+
+// AwaitsOwnETag reports whether the pool should be read now, lest the ETag that our operation has left pass for another writer's.
+func (s *State) AwaitsOwnETag(now time.Time) bool {
+	w := &s.writers
+	return len(w.tagged.Running) > 0 && s.operations == 0 && now.Sub(w.oursAt) < readLag && !w.caughtUp()
+}
 
 // noteWriter compares a reading with the last.
 func (s *State) noteWriter(r Reading, now Moment) {
 	w := &s.writers
 	othersHaveEnded := s.reading.Busy && !s.mayShowOurWrite(s.reading)
-	if othersHaveEnded || (r.Busy || w.etagMoved(r)) && !s.mayShowOurWrite(r) {
+	othersHaveBegun := (r.Busy || w.etagMoved(r)) && !s.mayShowOurWrite(r)
+	if othersHaveEnded || othersHaveBegun {
 		w.othersAt = now.Time
 	}
 	if r.ETag != "" {
@@ -31,8 +39,14 @@ func (s *State) mayShowOurWrite(r Reading) bool {
 	return s.operations > 0 || !s.writers.oursAt.IsZero() && r.At.since(s.writers.oursAt) < readLag
 }
 
-// etagMoved leaves out a change that an eviction explains.
+// etagMoved leaves out a change that an eviction explains. Our own delete must not pass for one.
 func (w *writers) etagMoved(r Reading) bool {
-	eviction := r.Evicts && total(r.Running) < total(w.tagged.Running)
+	eviction := r.Evicts && w.caughtUp() && total(r.Running) < total(w.tagged.Running)
 	return r.ETag != "" && w.tagged.ETag != "" && r.ETag != w.tagged.ETag && !eviction
+}
+
+// caughtUp reports whether the tagged reading shows the pool as our last operation has left it, or later.
+func (w *writers) caughtUp() bool {
+	age := w.tagged.At.since(w.oursAt)
+	return !w.tagged.Busy && (age >= readLag || age >= 0 && w.tagged.ETag != w.etagBeforeOurs)
 }

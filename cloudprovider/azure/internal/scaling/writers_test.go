@@ -56,6 +56,11 @@ func TestAnotherWritersChangeIsNotTakenForOurs(t *testing.T) {
 		{"a minute after our operation", func(t *testing.T) string {
 			return try(refill(afterOurDelete(t).after(time.Minute)).increase(1))
 		}, "wait: VacancyUnproven"},
+		{"when our own delete has never been read, and could pass for an eviction", func(t *testing.T) string {
+			s := begin(t, Options{}, poolCount(7, 5, "a"), upTo(5)).sendDelete(poolCount(7, 5, "a"), upTo(5), "4").answer(nil)
+			s.after(time.Minute).end(nil).list(upTo(4)).after(time.Hour).read(poolCount(6, 4, ""))
+			return try(s.increase(1))
+		}, "wait: VacancyUnproven"},
 		{"an hour after it, with no ETag read between", func(t *testing.T) string {
 			s := afterOurDelete(t)
 			for range 60 {
