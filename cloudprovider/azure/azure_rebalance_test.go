@@ -268,6 +268,20 @@ func TestNodesThatCAWillNotDrainDoNotBlockTheRest(t *testing.T) {
 	}
 }
 
+func TestANodeThatCAWillNotDrainDoesNotDelayLaterWork(t *testing.T) {
+	whileMoving(t, 2, func(m *moving) { m.undrainable = 1 }, func(m *moving) {
+		m.play(7*time.Hour + 20*time.Minute)
+		drained := m.drains
+		m.increase("regular", 5)
+		m.play(3 * time.Minute)
+		m.cluster.Keep(14, m.pod)
+		m.play(30 * time.Minute)
+		if m.drains-drained != 5 {
+			t.Errorf("%d of the 5 new nodes were drained", m.drains-drained)
+		}
+	})
+}
+
 func TestAMoveOpensAPoolBetweenItsPurchases(t *testing.T) {
 	const other = "Standard_D8s_v5"
 	whileMoving(t, 30, func(m *moving) {

@@ -90,7 +90,7 @@ func (r *reader) readSources(ctx context.Context, candidates []*source, inMove [
 		case len(inMove) > 0: // It keeps its turn, or the move would hold it again before CA has acted.
 			f.empty = append(f.empty, s.Node.Name)
 		default:
-			r.turns.passOver(s.Node.Name, time.Now())
+			r.turns.passOver(s.Node.Name)
 		}
 	}
 	if len(f.sources) > 0 {
@@ -138,7 +138,7 @@ func (r *reader) passOver(ctx context.Context, s *source, why string) {
 	if r.turns[s.Node.Name].passedOver.IsZero() {
 		klog.FromContext(ctx).V(2).Info("Not moving the work of a node", "group", s.group.ID, "node", s.Node.Name, "reason", why)
 	}
-	r.turns.passOver(s.Node.Name, time.Now())
+	r.turns.passOver(s.Node.Name)
 }
 
 // readPattern reads the youngest Node of a group, which tells more of the next than the template does.

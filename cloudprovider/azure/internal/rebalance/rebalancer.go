@@ -3,6 +3,7 @@ package rebalance
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -122,10 +123,14 @@ func (r *Rebalancer) round(ctx context.Context) error {
 }
 
 func (r *Rebalancer) giveUp(ctx context.Context) {
+	if slices.ContainsFunc(r.move.nodes, r.reader.turns.neverStalled) {
+		r.setbacks.noteFutility(r.move.to)
+	} else {
+		r.setbacks.noteSameFutility(r.move.to)
+	}
 	for _, node := range r.move.nodes {
 		r.reader.turns.stall(node)
 	}
-	r.setbacks.noteFutility(r.move.to)
 	why := "no node has been drained for " + patience.String()
 	if len(r.move.released) > len(r.move.drained) {
 		why += "; check Cluster Autoscaler's --scale-down-enabled and --scale-down-delay-after-add"

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 )
 
 const (
@@ -170,7 +169,7 @@ func (r *Rebalancer) match(ctx context.Context, found finding, destinations []*d
 			hopeful = hopeful || d.roomFor(s) > 0
 		}
 		if hopeful {
-			r.reader.turns.passOver(s.Node.Name, time.Time{})
+			r.reader.turns.restore(s.Node.Name)
 		} else {
 			r.reader.passOver(ctx, s, why)
 		}

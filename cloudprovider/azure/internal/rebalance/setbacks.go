@@ -81,9 +81,16 @@ func (s *setbacks) noteShortage(group string, at time.Time) {
 }
 
 func (s *setbacks) noteFutility(group string) {
-	s.edit(group, func(r *record, now time.Time) {
-		r.futility.Fail(backoff.Doubling(firstFutility*s.interval, longestFutility*s.interval), now, time.Time{})
-	})
+	s.edit(group, func(r *record, now time.Time) { r.futility.Fail(s.futilityBackoff(), now, time.Time{}) })
+}
+
+// noteSameFutility is for nodes that have stalled before, which says more of them than of the group.
+func (s *setbacks) noteSameFutility(group string) {
+	s.edit(group, func(r *record, now time.Time) { r.futility.FailAgain(s.futilityBackoff(), now) })
+}
+
+func (s *setbacks) futilityBackoff() backoff.Policy {
+	return backoff.Doubling(firstFutility*s.interval, longestFutility*s.interval)
 }
 
 func (s *setbacks) noteDrain(group string) {

@@ -5,10 +5,12 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/backoff"
 )
 
 // shunning is how long a node is left alone that has stalled more than one move.
-const shunning = time.Hour
+var shunning = backoff.Doubling(time.Hour, 6*time.Hour)
 
 // turns put the nodes that have been tried in vain behind the others, so that they cannot block them.
 type turns map[string]turn
@@ -21,18 +23,25 @@ type turn struct {
 	stalls  int
 }
 
-func (t turns) passOver(node string, at time.Time) {
+func (t turns) passOver(node string) {
 	turn := t[node]
-	turn.passedOver = at
+	turn.passedOver = time.Now()
 	t[node] = turn
 }
+
+// restore undoes passOver.
+func (t turns) restore(node string) {
+	t[node] = turn{stalled: t[node].stalled, stalls: t[node].stalls}
+}
+
+func (t turns) neverStalled(node string) bool { return t[node].stalls == 0 }
 
 func (t turns) stall(node string) {
 	t[node] = turn{stalled: time.Now(), stalls: t[node].stalls + 1}
 }
 
 func (t turns) shunned(node string) bool {
-	return t[node].stalls > 1 && time.Since(t[node].stalled) < shunning
+	return t[node].stalls > 1 && time.Since(t[node].stalled) < shunning.Delay(t[node].stalls-2)
 }
 
 // compare puts first the node that has waited longest since it was tried.
