@@ -10,6 +10,9 @@ import (
 )
 
 func (a Action) apply(s *State, now Moment) {
+	if slices.Contains([]ActionKind{SetCount, Delete, Park, Start}, a.Kind) {
+		s.writers.noteSend()
+	}
 	switch q := a.increase; a.Kind {
 	case Stop:
 		s.increaseRetry, s.deleteRetry, s.startRetry = backoff.Retry{}, backoff.Retry{}, backoff.Retry{}
@@ -82,9 +85,7 @@ type Answered struct {
 
 func (e Answered) apply(s *State, now Moment) {
 	s.operations += oneIf(e.Cause == nil)
-	if e.Cause == nil || e.Cause.Class == armerr.Unanswered {
-		s.writers.beginOurs(now)
-	}
+	s.writers.noteAnswer(e.Cause, now)
 	switch a := e.Action; a.Kind {
 	case SetCount:
 		s.writeAnswered(a.increase, e.Cause, now)

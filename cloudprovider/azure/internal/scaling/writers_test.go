@@ -53,6 +53,19 @@ func TestAnotherWritersChangeIsNotTakenForOurs(t *testing.T) {
 		{"but our own is no reason to wait", func(t *testing.T) string {
 			return afterOurDelete(t).after(time.Minute).increase(1).try(by(poolCount(6, 4, "b")), upTo(4))
 		}, "write 5"},
+		{"nor if a reading of it overtakes Azure's reply", func(t *testing.T) string {
+			s := begin(t, Options{}, poolCount(7, 5, "a"), upTo(5)).sendDelete(poolCount(7, 5, "a"), upTo(5), "4")
+			s.after(time.Second).read(busy(poolCount(6, 5, "b"))).answer(nil).after(time.Minute).end(nil).read(poolCount(6, 4, "c")).list(upTo(4))
+			return s.after(time.Minute).increase(1).try(by(poolCount(6, 4, "c")), upTo(4))
+		}, "write 5"},
+		{"nor if a list that lags goes back behind it", func(t *testing.T) string {
+			s := afterOurDelete(t).after(10 * time.Second).read(poolCount(7, 5, "a")).after(time.Minute).read(poolCount(6, 4, "b"))
+			return s.increase(1).try(by(poolCount(6, 4, "b")), upTo(4))
+		}, "write 5"},
+		{"when it shows before our write is refused", func(t *testing.T) string {
+			s := quiet(t).increase(1).write(poolCount(6, 4, "a"), upTo(4)).after(time.Second).read(poolCount(6, 4, "refilled"))
+			return try(s.answer(changed).after(time.Minute))
+		}, "wait: VacancyUnproven"},
 		{"a minute after our operation", func(t *testing.T) string {
 			return try(refill(afterOurDelete(t).after(time.Minute)).increase(1))
 		}, "wait: VacancyUnproven"},
