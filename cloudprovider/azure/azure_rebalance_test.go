@@ -282,6 +282,27 @@ func TestANodeThatCAWillNotDrainDoesNotDelayLaterWork(t *testing.T) {
 	})
 }
 
+func TestNodesThatCAWillNotDrainDoNotKeepMovesRunning(t *testing.T) {
+	const unneededTime = 10 * time.Minute
+	whileMoving(t, 5, nil, func(m *moving) {
+		for m.drains == 0 {
+			m.play(scanInterval)
+		}
+		m.undrainable = 4
+		keptAt, pausedAt := time.Now(), time.Now()
+		for end := time.Now().Add(4 * time.Hour); time.Now().Before(end); m.play(scanInterval) {
+			if len(m.kept()) > 0 {
+				keptAt = time.Now()
+			} else if time.Since(keptAt) >= unneededTime {
+				pausedAt = time.Now()
+			}
+			if time.Since(pausedAt) > time.Hour {
+				t.Fatal("for an hour, CA has had no time to remove an unneeded node")
+			}
+		}
+	})
+}
+
 func TestAMoveOpensAPoolBetweenItsPurchases(t *testing.T) {
 	const other = "Standard_D8s_v5"
 	whileMoving(t, 30, func(m *moving) {

@@ -40,8 +40,5 @@ func (r *Retry) Fail(p Policy, now, notBefore time.Time) {
 	r.failures++
 }
 
-// FailAgain is for a failure that tells nothing new. It repeats the last delay.
-func (r *Retry) FailAgain(p Policy, now time.Time) { r.at = now.Add(p.Delay(max(r.failures-1, 0))) }
-
 // Due reports whether the next try may start.
 func (r Retry) Due(now time.Time) bool { return !now.Before(r.at) }

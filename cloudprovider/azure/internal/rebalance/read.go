@@ -43,11 +43,12 @@ type finding struct {
 // candidates are the nodes that a cheaper group might replace: those of the move, and then the youngest of those whose
 // turn it is. What CA has fallen back on is young.
 func (r *reader) candidates(dear []*Group, inMove []string) (found []*source) {
+	shunned := r.turns.shunned()
 	for _, g := range dear {
 		for _, m := range g.Members {
 			node := m.Node
 			settled := time.Since(m.Created) >= settleIntervals*r.settings.Interval
-			if !node.Pinned && (slices.Contains(inMove, node.Name) || settled && takesPods(node) && !node.Unneeded && !r.turns.shunned(node.Name)) {
+			if !node.Pinned && (slices.Contains(inMove, node.Name) || settled && takesPods(node) && !node.Unneeded && !shunned.Has(node.Name)) {
 				found = append(found, &source{Member: m, group: g})
 			}
 		}

@@ -3,7 +3,6 @@ package rebalance
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -123,17 +122,13 @@ func (r *Rebalancer) round(ctx context.Context) error {
 }
 
 func (r *Rebalancer) giveUp(ctx context.Context) {
-	if slices.ContainsFunc(r.move.nodes, r.reader.turns.neverStalled) {
-		r.setbacks.noteFutility(r.move.to)
-	} else {
-		r.setbacks.noteSameFutility(r.move.to)
-	}
-	for _, node := range r.move.nodes {
-		r.reader.turns.stall(node)
-	}
 	why := "no node has been drained for " + patience.String()
-	if len(r.move.released) > len(r.move.drained) {
+	if kept := r.move.released.Difference(r.move.drained); len(kept) > 0 {
 		why += "; check Cluster Autoscaler's --scale-down-enabled and --scale-down-delay-after-add"
+		r.setbacks.noteStall(r.move.to)
+		r.reader.turns.stall(kept)
+	} else {
+		r.setbacks.noteFutility(r.move.to)
 	}
 	r.end(ctx, why)
 }

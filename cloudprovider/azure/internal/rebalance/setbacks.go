@@ -21,6 +21,8 @@ const (
 	closureMemory = 2 * longestClosure
 	// A move that came to nothing has paid for an idle machine, and its cause is likely to last.
 	firstFutility, longestFutility = 5, 360
+	// Nodes that CA keeps say little of the others. The wait is for CA to remove the idle machine, and what else it finds unneeded.
+	longestStall = 20
 	// A wave is the eviction of one in waveShare of a group's machines within waveSpan.
 	waveSpan, waveShare = 10, 10
 )
@@ -80,17 +82,13 @@ func (s *setbacks) noteShortage(group string, at time.Time) {
 	})
 }
 
-func (s *setbacks) noteFutility(group string) {
-	s.edit(group, func(r *record, now time.Time) { r.futility.Fail(s.futilityBackoff(), now, time.Time{}) })
-}
+func (s *setbacks) noteFutility(group string) { s.noteWaste(group, longestFutility) }
+func (s *setbacks) noteStall(group string)    { s.noteWaste(group, longestStall) }
 
-// noteSameFutility is for nodes that have stalled before, which says more of them than of the group.
-func (s *setbacks) noteSameFutility(group string) {
-	s.edit(group, func(r *record, now time.Time) { r.futility.FailAgain(s.futilityBackoff(), now) })
-}
-
-func (s *setbacks) futilityBackoff() backoff.Policy {
-	return backoff.Doubling(firstFutility*s.interval, longestFutility*s.interval)
+func (s *setbacks) noteWaste(group string, longest time.Duration) {
+	s.edit(group, func(r *record, now time.Time) {
+		r.futility.Fail(backoff.Doubling(firstFutility*s.interval, longest*s.interval), now, time.Time{})
+	})
 }
 
 func (s *setbacks) noteDrain(group string) {

@@ -9,7 +9,6 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/backoff"
 )
 
-// shunning is how long a node is left alone that has stalled more than one move.
 var shunning = backoff.Doubling(time.Hour, 6*time.Hour)
 
 // turns put the nodes that have been tried in vain behind the others, so that they cannot block them.
@@ -34,14 +33,28 @@ func (t turns) restore(node string) {
 	t[node] = turn{stalled: t[node].stalled, stalls: t[node].stalls}
 }
 
-func (t turns) neverStalled(node string) bool { return t[node].stalls == 0 }
-
-func (t turns) stall(node string) {
-	t[node] = turn{stalled: time.Now(), stalls: t[node].stalls + 1}
+func (t turns) stall(nodes sets.Set[string]) {
+	for node := range nodes {
+		t[node] = turn{stalled: time.Now(), stalls: t[node].stalls + 1}
+	}
 }
 
-func (t turns) shunned(node string) bool {
-	return t[node].stalls > 1 && time.Since(t[node].stalled) < shunning.Delay(t[node].stalls-2)
+// shunned are the nodes that have stalled more than one move. They share one wait, or many would take turns without a pause.
+func (t turns) shunned() sets.Set[string] {
+	nodes, repeats, latest := sets.New[string](), 0, time.Time{}
+	for node, turn := range t {
+		if turn.stalls > 1 {
+			nodes.Insert(node)
+			repeats += turn.stalls - 1
+			if turn.stalled.After(latest) {
+				latest = turn.stalled
+			}
+		}
+	}
+	if repeats == 0 || time.Since(latest) >= shunning.Delay(repeats-1) {
+		return nil
+	}
+	return nodes
 }
 
 // compare puts first the node that has waited longest since it was tried.
