@@ -1,7 +1,6 @@
 package scaling
 
 import (
-	"slices"
 	"time"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
@@ -15,22 +14,25 @@ type writers struct {
 	oursAt, othersAt time.Time
 	// tagged is the last reading that had an ETag. A list may have none.
 	tagged Reading
-	// etagAtSend and othersAtSend are from when our last write went out. A reading with that ETag has missed it.
-	etagAtSend   string
-	othersAtSend time.Time
-	// ourETags have shown around that write. A list that lags can leave one of them and come back to it.
-	ourETags []string
+	// etagBeforeOurs is what a reading shows that has missed our last operation.
+	etagBeforeOurs string
+	// ifAccepted holds these two for the write that is out. A busy reading that overtakes Azure's reply may be of that write.
+	ifAccepted struct {
+		etagBeforeOurs string
+		othersAt       time.Time
+	}
 }
 
-func (w *writers) noteSend() { w.etagAtSend, w.othersAtSend = w.tagged.ETag, w.othersAt }
+func (w *writers) noteSend() {
+	w.ifAccepted.etagBeforeOurs, w.ifAccepted.othersAt = w.tagged.ETag, w.othersAt
+}
 
-// noteAnswer takes a change that has overtaken Azure's reply for ours, if the write was accepted.
 func (w *writers) noteAnswer(cause *armerr.Error, now Moment) {
-	switch {
-	case cause == nil:
-		w.oursAt, w.othersAt, w.ourETags = now.Time, w.othersAtSend, nil
-	case cause.Class == armerr.Unanswered:
-		w.oursAt = now.Time
+	if cause == nil {
+		w.othersAt = w.ifAccepted.othersAt
+	}
+	if cause == nil || cause.Class == armerr.Unanswered {
+		w.oursAt, w.etagBeforeOurs = now.Time, w.ifAccepted.etagBeforeOurs
 	}
 }
 
@@ -46,11 +48,13 @@ func (s *State) noteWriter(r Reading, now Moment) {
 	othersHaveEnded := s.reading.Busy && !s.mayShowOurWrite(s.reading)
 	othersHaveBegun := (r.Busy || w.etagMoved(r)) && !s.mayShowOurWrite(r)
 	if othersHaveEnded || othersHaveBegun {
-		w.othersAt, w.ourETags = now.Time, nil
-	} else if s.mayShowOurWrite(r) && !slices.Contains(w.ourETags, r.ETag) {
-		w.ourETags = append(w.ourETags, r.ETag)
+		w.othersAt = now.Time
 	}
-	if r.ETag != "" {
+	if !r.Busy {
+		w.ifAccepted.othersAt = w.othersAt
+	}
+	mayLagBehindTagged := s.operations == 0 && s.mayShowOurWrite(r) && w.caughtUp()
+	if r.ETag != "" && !mayLagBehindTagged {
 		w.tagged = r
 	}
 }
@@ -62,11 +66,11 @@ func (s *State) mayShowOurWrite(r Reading) bool {
 // etagMoved leaves out a change that an eviction explains. Our own delete must not pass for one.
 func (w *writers) etagMoved(r Reading) bool {
 	eviction := r.Evicts && w.caughtUp() && total(r.Running) < total(w.tagged.Running)
-	return r.ETag != "" && w.tagged.ETag != "" && r.ETag != w.tagged.ETag && !slices.Contains(w.ourETags, r.ETag) && !eviction
+	return r.ETag != "" && w.tagged.ETag != "" && r.ETag != w.tagged.ETag && !eviction
 }
 
 // caughtUp reports whether the tagged reading shows the pool as our last operation has left it, or later.
 func (w *writers) caughtUp() bool {
 	age := w.tagged.At.since(w.oursAt)
-	return !w.tagged.Busy && (age >= readLag || age >= 0 && w.tagged.ETag != w.etagAtSend)
+	return !w.tagged.Busy && (age >= readLag || age >= 0 && w.tagged.ETag != w.etagBeforeOurs)
 }

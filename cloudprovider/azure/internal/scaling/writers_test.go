@@ -66,6 +66,22 @@ func TestAnotherWritersChangeIsNotTakenForOurs(t *testing.T) {
 			s := quiet(t).increase(1).write(poolCount(6, 4, "a"), upTo(4)).after(time.Second).read(poolCount(6, 4, "refilled"))
 			return try(s.answer(changed).after(time.Minute))
 		}, "wait: VacancyUnproven"},
+		{"when it begins and ends before our delete is accepted", func(t *testing.T) string {
+			s := begin(t, Options{}, poolCount(7, 5, "a"), upTo(5)).after(pastMaxLag).sendDelete(poolCount(7, 5, "a"), upTo(5), "4")
+			s.after(time.Second).read(busy(poolCount(7, 5, "refilling"))).after(20 * time.Second).read(poolCount(7, 5, "b"))
+			s.answer(nil).after(30 * time.Second).end(nil).read(poolCount(6, 4, "refilled")).list(upTo(4)).after(40 * time.Second)
+			return try(s.increase(1))
+		}, "wait: VacancyUnproven"},
+		{"when a very stale list has made our delete look like an eviction", func(t *testing.T) string {
+			s := begin(t, Options{}, poolCount(7, 5, "a"), upTo(5)).sendDelete(poolCount(7, 5, "a"), upTo(5), "4").answer(nil)
+			s.after(10 * time.Second).read(poolCount(7, 5, "a")).after(20 * time.Second).end(nil).read(poolCount(6, 4, "b")).list(upTo(4))
+			s.after(40 * time.Second).read(poolCount(7, 5, "a"))
+			return try(s.after(time.Minute).read(poolCount(6, 4, "refilled")).increase(1))
+		}, "wait: VacancyUnproven"},
+		{"or a stale list after a refused write", func(t *testing.T) string {
+			s := afterOurDelete(t).after(time.Second).increase(1).write(poolCount(6, 4, "b"), upTo(4)).answer(throttled)
+			return try(s.after(5 * time.Second).read(poolCount(7, 5, "a")).after(time.Minute).read(poolCount(6, 4, "refilled")))
+		}, "wait: VacancyUnproven"},
 		{"a minute after our operation", func(t *testing.T) string {
 			return try(refill(afterOurDelete(t).after(time.Minute)).increase(1))
 		}, "wait: VacancyUnproven"},
