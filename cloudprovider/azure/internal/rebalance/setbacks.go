@@ -21,11 +21,13 @@ const (
 	closureMemory = 2 * longestClosure
 	// A move that came to nothing has paid for an idle machine, and its cause is likely to last.
 	firstFutility, longestFutility = 5, 360
-	// Nodes that CA keeps say little of the others. The wait is for CA to remove the idle machine, and what else it finds unneeded.
-	longestStall = 20
 	// A wave is the eviction of one in waveShare of a group's machines within waveSpan.
 	waveSpan, waveShare = 10, 10
 )
+
+// stallBackoff is short, since nodes that CA keeps say little of the others. It comes to outlast CA's default
+// --scale-down-unneeded-time, so that the idle machine goes.
+var stallBackoff = backoff.Doubling(5*time.Minute, 20*time.Minute)
 
 // setbacks is safe for concurrent use.
 type setbacks struct {
@@ -36,9 +38,9 @@ type setbacks struct {
 }
 
 type record struct {
-	// Until shortage is due nothing is bought, and until closure and futility are no pod is moved there.
-	shortage, closure, futility backoff.Retry
-	shortAt, closedAt           time.Time
+	// Until shortage is due nothing is bought, and until the others are no pod is moved there.
+	shortage, closure, futility, stall backoff.Retry
+	shortAt, closedAt                  time.Time
 	// heardAt is the time of the latest outcome of an increase that is taken in.
 	heardAt   time.Time
 	evictions []time.Time
@@ -82,17 +84,18 @@ func (s *setbacks) noteShortage(group string, at time.Time) {
 	})
 }
 
-func (s *setbacks) noteFutility(group string) { s.noteWaste(group, longestFutility) }
-func (s *setbacks) noteStall(group string)    { s.noteWaste(group, longestStall) }
-
-func (s *setbacks) noteWaste(group string, longest time.Duration) {
+func (s *setbacks) noteFutility(group string) {
 	s.edit(group, func(r *record, now time.Time) {
-		r.futility.Fail(backoff.Doubling(firstFutility*s.interval, longest*s.interval), now, time.Time{})
+		r.futility.Fail(backoff.Doubling(firstFutility*s.interval, longestFutility*s.interval), now, time.Time{})
 	})
 }
 
+func (s *setbacks) noteStall(group string) {
+	s.edit(group, func(r *record, now time.Time) { r.stall.Fail(stallBackoff, now, time.Time{}) })
+}
+
 func (s *setbacks) noteDrain(group string) {
-	s.edit(group, func(r *record, _ time.Time) { r.futility = backoff.Retry{} })
+	s.edit(group, func(r *record, _ time.Time) { r.futility, r.stall = backoff.Retry{}, backoff.Retry{} })
 }
 
 func (s *setbacks) close(r *record, now time.Time) {
@@ -113,7 +116,7 @@ type standing struct {
 
 func (s *setbacks) of(group string) (st standing) {
 	s.edit(group, func(r *record, now time.Time) {
-		st = standing{short: !r.shortage.Due(now), closed: !r.closure.Due(now) || !r.futility.Due(now)}
+		st = standing{short: !r.shortage.Due(now), closed: !r.closure.Due(now) || !r.futility.Due(now) || !r.stall.Due(now)}
 		if now.Sub(r.shortAt) < shortageMemory*s.interval {
 			st.shortAt = r.shortAt
 		}
