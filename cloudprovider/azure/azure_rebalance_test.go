@@ -603,6 +603,39 @@ func TestShortGroupsTakeTurns(t *testing.T) {
 	})
 }
 
+func TestWorkReturnsToTheCheapestGroupInAnyTurn(t *testing.T) {
+	const cheapest = "Standard_D2s_v5"
+	for _, back := range []string{"all", "the dearer"} {
+		for minutes := 20; minutes < 28; minutes += 2 {
+			t.Run(fmt.Sprint(back, " after ", minutes), func(t *testing.T) {
+				whileMoving(t, 4, func(m *moving) {
+					m.sim.AddScaleSet(azuresim.ScaleSet{Name: "cheapest", Size: cheapest, Spot: true})
+					m.sim.SetPrice(azuresim.DefaultSize, azuresim.Prices{Linux: 0.1, LinuxSpot: 0.03})
+					m.sim.SetPrice(cheapest, azuresim.Prices{Linux: 0.1, LinuxSpot: 0.026})
+					m.bounds = append(m.bounds, "0:50:cheapest")
+					m.sim.Exhaust(azuresim.Shortage{Priority: azuresim.Spot})
+				}, func(m *moving) {
+					m.play(time.Duration(minutes) * time.Minute)
+					m.sim.ClearFaults()
+					want := "cheapest"
+					if back != "all" {
+						want = "spot"
+						m.sim.Exhaust(azuresim.Shortage{Size: cheapest, Priority: azuresim.Spot})
+					}
+					began := time.Now()
+					for m.drains < 4 && time.Since(began) < 20*time.Minute {
+						m.play(scanInterval)
+					}
+					t.Log("it took", time.Since(began))
+					if got := len(m.sim.Machines(want)); m.drains != 4 || got < 3 {
+						t.Errorf("%d nodes were drained, and %s has %d machines", m.drains, want, got)
+					}
+				})
+			})
+		}
+	}
+}
+
 func TestNodesUnlikeTheirTemplateAreBoughtOnce(t *testing.T) {
 	whileMoving(t, 5, func(m *moving) {
 		m.configure = func(node *corev1.Node, machine azuresim.Machine) {

@@ -10,7 +10,7 @@ import (
 // A move takes work to one group, for as long as there is any that would cost less there. It feels its way: it buys
 // one machine, then just enough to replace some nodes, and only once CA has removed one of those does it go at full pace.
 type move struct {
-	to string
+	to, rival string
 	// delivered means that the group has got a new Node, so Azure has such machines.
 	delivered bool
 	// seen are the Nodes that the group has had so far. hosts are those that the latest plan uses, and any newer ones.
@@ -27,9 +27,9 @@ type move struct {
 // opening is left between two purchases in a pool, for some loops of CA's in which it can grow any of the pool's sizes.
 const opening = 30 * time.Second
 
-func newMove(to *Group) *move {
+func newMove(to *Group, rival string) *move {
 	m := &move{
-		to: to.ID, progressAt: time.Now(),
+		to: to.ID, rival: rival, progressAt: time.Now(),
 		seen: sets.New[string](), hosts: sets.New[string](), released: sets.New[string](), drained: sets.New[string](),
 	}
 	for _, member := range to.Members {
@@ -68,6 +68,10 @@ func (m *move) deliver() {
 		m.delivered, m.progressAt = true, time.Now()
 	}
 }
+
+// yields reports whether the rival should have another trial. Shortages tend to end together, and work that has gone to
+// the dearer of two spot groups would save too little by moving again.
+func (m *move) yields() bool { return m.rival != "" && m.delivered && len(m.released) == 0 }
 
 // proven reports whether CA has shown that it follows the move.
 func (m *move) proven() bool { return len(m.drained) > 0 }

@@ -108,6 +108,10 @@ func (r *Rebalancer) round(ctx context.Context) error {
 		if r.move.proven() {
 			r.setbacks.noteDrain(r.move.to)
 		}
+		if r.move.yields() {
+			r.setbacks.forgetShortage(r.move.rival)
+			r.end(ctx, "capacity is back, so the cheaper "+r.move.rival+" is tried again first")
+		}
 	}
 	best, err := r.search(ctx, groups)
 	switch {
@@ -164,7 +168,7 @@ func (r *Rebalancer) advance(ctx context.Context, p proposal) {
 		if len(p.ready) == 0 && (p.toBuy() == 0 || p.to.Coming > 0 || p.to.View.Awaited) { // The machines on their way may be for pods that are pending.
 			return
 		}
-		r.move, r.trialFailed = newMove(p.to), false
+		r.move, r.trialFailed = newMove(p.to, p.rival), false
 		log.Info("Moving work to a cheaper group", "firstNodes", len(p.sources), "hourlyBefore", fmt.Sprintf("%.4f", p.before), "hourlyAfter", fmt.Sprintf("%.4f", p.after))
 	}
 	course, fresh := r.move.follow(p)

@@ -11,6 +11,8 @@ const (
 	finalists = 5
 	// foresight is how many nodes those plans cover. With few, the size that happens to fit them best would win.
 	foresight = 30
+	// rivalLead is how much more a group must promise to be worth another trial, which puts the saving off by some minutes.
+	rivalLead = 1.03
 )
 
 // A proposal is a plan for one group.
@@ -21,6 +23,8 @@ type proposal struct {
 	empty     []string
 	// prospect is what a move that begins with this plan is foreseen to save.
 	prospect float64
+	// rival is a group that promises more, if both have been short and it is only this one's turn.
+	rival string
 }
 
 // search returns the next plan of the move, or without one the first plan for the group where most is to be saved.
@@ -90,10 +94,21 @@ func (r *Rebalancer) choose(ctx context.Context, found finding, destinations []*
 	}
 	for _, d := range again[:min(len(again), finalists)] {
 		if p, err := r.propose(ctx, found, d); err != nil || len(p.sources) > 0 {
+			p.rival = rivalOf(d, destinations)
 			return better(best, p), err
 		}
 	}
 	return best, nil
+}
+
+func rivalOf(d *destination, destinations []*destination) (rival string) {
+	most := d.promise * rivalLead
+	for _, other := range destinations {
+		if !other.shortAt.IsZero() && other.promise > most {
+			rival, most = other.ID, other.promise
+		}
+	}
+	return rival
 }
 
 // propose makes the first plan of a move, which has no sources if that would save too little.

@@ -58,7 +58,7 @@ func (s *setbacks) edit(group string, change func(r *record, now time.Time)) {
 func (s *setbacks) observe(group string, view func() scaling.View, t scaling.Transition) {
 	switch t.Kind {
 	case scaling.IncreaseSucceeded:
-		s.edit(group, func(r *record, now time.Time) { r.shortage, r.shortAt, r.heardAt = backoff.Retry{}, time.Time{}, now })
+		s.forgetShortage(group)
 	case scaling.MachineEvicted:
 		size := view().Target
 		s.edit(group, func(r *record, now time.Time) {
@@ -82,6 +82,10 @@ func (s *setbacks) noteShortage(group string, at time.Time) {
 			r.shortage.Fail(backoff.Doubling(firstShortage*s.interval, longestShortage*s.interval), at, time.Time{})
 		}
 	})
+}
+
+func (s *setbacks) forgetShortage(group string) {
+	s.edit(group, func(r *record, now time.Time) { r.shortage, r.shortAt, r.heardAt = backoff.Retry{}, time.Time{}, now })
 }
 
 func (s *setbacks) noteFutility(group string) {
