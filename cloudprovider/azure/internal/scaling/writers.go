@@ -53,10 +53,16 @@ func (s *State) noteWriter(r Reading, now Moment) {
 	if !r.Busy {
 		w.ifAccepted.othersAt = w.othersAt
 	}
-	mayLagBehindTagged := s.operations == 0 && s.mayShowOurWrite(r) && w.caughtUp()
-	if r.ETag != "" && !mayLagBehindTagged {
+	if r.ETag != "" && !s.lagsBehindTagged(r) {
 		w.tagged = r
 	}
+}
+
+// lagsBehindTagged reports whether a reading seems to go back behind the end of our operation, which has just shown.
+func (s *State) lagsBehindTagged(r Reading) bool {
+	w := &s.writers
+	older := r.Busy || r.ETag == w.etagBeforeOurs || total(r.Running) > total(w.tagged.Running)
+	return older && s.operations == 0 && s.mayShowOurWrite(r) && w.caughtUp()
 }
 
 func (s *State) mayShowOurWrite(r Reading) bool {

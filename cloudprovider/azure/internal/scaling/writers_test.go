@@ -82,6 +82,10 @@ func TestAnotherWritersChangeIsNotTakenForOurs(t *testing.T) {
 			s := afterOurDelete(t).after(time.Second).increase(1).write(poolCount(6, 4, "b"), upTo(4)).answer(throttled)
 			return try(s.after(5 * time.Second).read(poolCount(7, 5, "a")).after(time.Minute).read(poolCount(6, 4, "refilled")))
 		}, "wait: VacancyUnproven"},
+		{"when an eviction has followed our delete", func(t *testing.T) string {
+			s := afterOurDelete(t).after(10 * time.Second).read(poolCount(6, 3, "c")).list(upTo(3))
+			return s.after(time.Minute).read(poolCount(6, 3, "refilled")).increase(1).try(by(poolCount(6, 3, "refilled")), upTo(3))
+		}, "wait: VacancyUnproven"},
 		{"a minute after our operation", func(t *testing.T) string {
 			return try(refill(afterOurDelete(t).after(time.Minute)).increase(1))
 		}, "wait: VacancyUnproven"},
