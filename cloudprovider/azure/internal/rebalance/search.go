@@ -104,7 +104,7 @@ func (r *Rebalancer) choose(ctx context.Context, found finding, destinations []*
 func rivalOf(d *destination, destinations []*destination) (rival string) {
 	most := d.promise * rivalLead
 	for _, other := range destinations {
-		if !other.shortAt.IsZero() && other.promise > most {
+		if !other.shortAt.IsZero() && other.promise > most && other.roomFor(other.suited...) > 0 {
 			rival, most = other.ID, other.promise
 		}
 	}
