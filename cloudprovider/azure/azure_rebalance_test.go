@@ -320,6 +320,7 @@ func TestAMoveOpensAPoolBetweenItsPurchases(t *testing.T) {
 				t.Fatalf("after %s and %d drains, the other size has been closed for %s", time.Since(began), m.drains, time.Since(openAt))
 			}
 		}
+		t.Log("back on spot after", time.Since(began))
 	})
 }
 

@@ -20,8 +20,9 @@ type move struct {
 	// released are the sources that CA has been let drain at some time, and drained those of them that have gone.
 	released, drained sets.Set[string]
 	progressAt        time.Time
-	// occupiedAt is when a purchase last kept CA from growing the group's pool.
-	occupiedAt time.Time
+	// occupied means that a purchase keeps CA from growing the group's pool. It has not done so since occupiedUntil.
+	occupied      bool
+	occupiedUntil time.Time
 }
 
 // opening is left between two purchases in a pool, for some loops of CA's in which it can grow any of the pool's sizes.
@@ -42,8 +43,8 @@ func newMove(to *Group, rival string) *move {
 func (m *move) notice(groups []*Group) {
 	waiting := sets.New[string]()
 	for _, g := range groups {
-		if g.ID == m.to && g.View.BusyWithSpares {
-			m.occupiedAt = time.Now()
+		if g.ID == m.to && (m.occupied || g.View.BusyWithSpares) {
+			m.occupied, m.occupiedUntil = g.View.BusyWithSpares, time.Now()
 		}
 		for _, member := range g.Members {
 			name := member.Node.Name
@@ -129,7 +130,7 @@ func (c *course) drain(s *source, planned []string) {
 // toBuy is how many machines of the plan may be bought now.
 func (m *move) toBuy(p proposal) int {
 	switch {
-	case p.to.View.Awaited, time.Since(m.occupiedAt) < opening:
+	case p.to.View.Awaited, time.Since(m.occupiedUntil) < opening:
 		return 0
 	case !m.delivered:
 		return max(min(p.toBuy(), 1-p.to.Coming), 0)
