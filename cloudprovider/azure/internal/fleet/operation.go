@@ -17,7 +17,8 @@ const (
 	pollTrouble = time.Minute
 	// finalReadWait keeps a slow list of machines from holding up the report of a failure.
 	finalReadWait = 1500 * time.Millisecond
-	ownETagRetry  = 9 * time.Second
+	// ownETagRetry puts a fourth read just inside the 30 s in which a change of a pool counts as ours.
+	ownETagRetry = 9 * time.Second
 )
 
 // pollBackoff allows for Azure sustaining one poll in 4 s, while a failure must reach CA within 10 s. So it passes over

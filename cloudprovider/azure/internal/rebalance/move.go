@@ -10,7 +10,9 @@ import (
 // A move takes work to one group, for as long as there is any that would cost less there. It feels its way: it buys
 // one machine, then just enough to replace some nodes, and only once CA has removed one of those does it go at full pace.
 type move struct {
-	to, rival string
+	to string
+	// rival is that of the first proposal.
+	rival string
 	// delivered means that the group has got a new Node, so Azure has such machines.
 	delivered bool
 	// seen are the Nodes that the group has had so far. hosts are those that the latest plan uses, and any newer ones.
@@ -20,7 +22,8 @@ type move struct {
 	// released are the sources that CA has been let drain at some time, and drained those of them that have gone.
 	released, drained sets.Set[string]
 	progressAt        time.Time
-	// occupied means that a purchase keeps CA from growing the group's pool. It has not done so since occupiedUntil.
+	// occupied means that a purchase keeps CA from growing the group's pool. occupiedUntil is the round that found it over,
+	// or the latest round while it lasts.
 	occupied      bool
 	occupiedUntil time.Time
 }

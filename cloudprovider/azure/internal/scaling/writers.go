@@ -12,11 +12,12 @@ import (
 type writers struct {
 	// oursAt is when an operation of ours last began or ended, and othersAt the last sign of any other change.
 	oursAt, othersAt time.Time
-	// tagged is the last reading that had an ETag. A list may have none.
+	// tagged is the last reading that had an ETag, which a list may lack, and did not seem to lag.
 	tagged Reading
 	// etagBeforeOurs is what a reading shows that has missed our last operation.
 	etagBeforeOurs string
-	// ifAccepted holds these two for the write that is out. A busy reading that overtakes Azure's reply may be of that write.
+	// ifAccepted has the values that the fields of the same names take if Azure accepts the write that is out.
+	// A busy reading that has overtaken the reply was then of that write, and no sign of another writer.
 	ifAccepted struct {
 		etagBeforeOurs string
 		othersAt       time.Time
