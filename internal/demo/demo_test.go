@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -106,8 +107,18 @@ func TestTheStory(t *testing.T) {
 	wantInOrder(t, p.output, "Azure is simulated, and a script stands in for Cluster Autoscaler",
 		"IncreaseSize(api, 3)", "IncreaseSize(batch-spot, 6)",
 		"evicts 4", "down from 6 to 2", "4 failed, out of resources", "DeleteNodes(batch-spot, 4 failed)", "IncreaseSize(batch-amd, 4)",
-		"DeleteNodes(api, 2 empty)", "buys 1 machine in batch-spot", "DeleteNodes(batch-amd, 1 drained)", "buys 3 machines in batch-spot",
+		"DeleteNodes(api, 2 empty)", "buys 1 machine in batch-spot", "DeleteNodes(batch-amd, 1 drained)",
 		"ends with 6 machines", "ok      Of 14 machines gone, 4 were evicted", "ok      In the end, all batch work runs on spot again")
+
+	// After the trial machine, the steps of the move depend on when it sees the drained node's pods run again.
+	bought := 0
+	for _, match := range regexp.MustCompile(`buys (\d+) machines? in batch-spot`).FindAllStringSubmatch(p.output, -1) {
+		n, _ := strconv.Atoi(match[1])
+		bought += n
+	}
+	if bought != 4 {
+		t.Errorf("the move bought %d machines, want 4:\n%s", bought, p.output)
+	}
 }
 
 func TestTheScriptFollowsThePrices(t *testing.T) {
