@@ -519,3 +519,40 @@ func TestParkedMachinesThatCannotBeUnmarkedComeOffTheMaximum(t *testing.T) {
 		w.wantPicture("web", "target 8, 2 deallocated/parked, 8 running")
 	})
 }
+
+func TestIncreaseThatHasStartedAMachineDoesNotFailItsCall(t *testing.T) {
+	withParked(t, func(w watched) {
+		w.sim.Inject(azuresim.Fault{Calls: azuresim.CountWrites, Status: http.StatusForbidden})
+		w.increase("web", 3)
+		w.loops(2 * time.Minute)
+		w.wantPicture("web", "target 5, 4 running") // The fifth is a placeholder.
+	})
+}
+
+func TestStartThatFailsAfterADecreaseIsReported(t *testing.T) {
+	withParked(t, func(w watched) {
+		w.sim.FailOperation(azuresim.OperationFault{Calls: azuresim.StartInstances, Code: azuresim.ZonalAllocationFailed, Times: 1})
+		w.increase("web", 1)
+		w.run(time.Second)
+		if err := w.group("web").DecreaseTargetSize(w.ctx, -1); err != nil {
+			t.Fatal(err)
+		}
+		w.loops(time.Minute)
+		if !slices.ContainsFunc(w.instances("web"), func(i cloudprovider.Instance) bool { return i.Status.ErrorInfo != nil }) {
+			t.Errorf("no failure among %+v", w.instances("web"))
+		}
+	})
+}
+
+// Each would preempt the other, until the delete had no tries left.
+func TestScaleDownWaitsForARunningStart(t *testing.T) {
+	withParked(t, func(w watched) {
+		w.increase("web", 1)
+		w.run(time.Second)
+		w.drain("web", 3)
+		w.run(2 * time.Second)
+		w.wantRequests(azuresim.DeallocateInstances, 1)
+		w.loops(3 * time.Minute)
+		w.wantPicture("web", "target 2, 2 deallocated/parked, 2 running")
+	})
+}

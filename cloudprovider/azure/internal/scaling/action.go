@@ -10,7 +10,7 @@ import (
 )
 
 func (a Action) apply(s *State, now Moment) {
-	if slices.Contains([]ActionKind{SetCount, Delete, Park, Start}, a.Kind) {
+	if a.Kind.writes() {
 		s.writers.noteSend()
 	}
 	switch q := a.increase; a.Kind {
@@ -40,7 +40,7 @@ func (a Action) apply(s *State, now Moment) {
 			m.intent.stage = parkSent
 		}
 	case Start:
-		a.sendStarts(now)
+		s.sendStarts(a.batch, now)
 	default:
 	}
 }

@@ -46,13 +46,17 @@ const (
 
 	Wait
 	Refuse
-	SetCount
 	// StopAsking leaves a write that got no reply to be settled by reading.
 	StopAsking
+
+	// The rest are requests to Azure.
+	SetCount
 	Delete
 	Park
 	Start
 )
+
+func (k ActionKind) writes() bool { return k >= SetCount }
 
 var (
 	// ErrBusy is the wait for an operation on a resource that takes one at a time.
@@ -85,6 +89,9 @@ func (s *State) Next(now Moment) Action {
 func (s *State) deletesDue(now Moment) bool {
 	if len(s.increases) > 0 && (s.increases[0].write != nil || !s.increases[0].behindDeletes.IsZero()) {
 		return false // A delete now could undo a write that is unanswered, or keep the increase waiting for ever.
+	}
+	if s.anySlot(func(sl *slot) bool { return sl.counts.beingStarted > 0 }) {
+		return false // It could preempt the start, whose next try would preempt it in turn.
 	}
 	gathering := s.deletes > 0 && now.since(s.lastDelete) < mergeWindow
 	return !gathering && s.deleteRetry.Due(now.Time) && len(s.sendableDeletes()) > 0

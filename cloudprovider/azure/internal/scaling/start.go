@@ -14,6 +14,7 @@ type start struct {
 	powerChange
 	requested Stamp
 	call      *Call
+	atomic    bool
 	// firstSent is zero until Azure has been asked. To ask twice does no harm.
 	firstSent time.Time
 	// reached means that Azure has taken one of the requests, or may have.
@@ -79,7 +80,7 @@ func (s *State) startable(sl *slot) (found []*machine) {
 func (s *State) takeParked(q *increase) {
 	found := s.startable(q.slot)
 	for _, m := range found[:min(len(found), q.delta)] {
-		m.start, m.spare = &start{requested: q.requested, call: q.call}, q.slot.spare
+		m.start, m.spare = &start{requested: q.requested, call: q.call, atomic: q.atomic}, q.slot.spare
 		q.delta--
 	}
 }
@@ -102,9 +103,14 @@ func (s *State) planStart() Action {
 	return action
 }
 
-func (a Action) sendStarts(now Moment) {
-	for _, m := range a.batch {
-		m.park, m.start.stage, m.start.firstSent = nil, powerSent, cmp.Or(m.start.firstSent, now.Time)
+// sendStarts lets the callers go. If the rest of an increase failed its call now, CA would not expect these machines.
+func (s *State) sendStarts(batch []*machine, now Moment) {
+	for _, m := range batch {
+		st := m.start
+		m.park, st.stage, st.firstSent = nil, powerSent, cmp.Or(st.firstSent, now.Time)
+		if !st.atomic {
+			s.answer(st.call, nil, now)
+		}
 	}
 }
 
@@ -214,15 +220,17 @@ func (m *machine) whyNotStarted(now Moment) *armerr.Error {
 }
 
 // giveUpStarts takes up to count starting machines out of the target, or stops hiding that their Nodes are unready.
+// One that Azure has yet to turn on stays, as one that it is creating does, so that a failure is still reported.
 func (s *State) giveUpStarts(sl *slot, count int) {
 	for _, m := range slices.Backward(s.machines) {
 		if count == 0 || m.slot != sl || m.phase() != starting {
 			continue
 		}
-		if count--; m.start != nil && !m.start.tried() {
-			m.start = nil
-		} else {
-			m.overdue = true
+		switch st := m.start; {
+		case st != nil && !st.tried():
+			m.start, count = nil, count-1
+		case !m.stopped() && (st == nil || st.ended()):
+			m.overdue, count = true, count-1
 		}
 	}
 }
