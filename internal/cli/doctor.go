@@ -32,8 +32,10 @@ func newDoctorCommand(p Process) *cobra.Command {
 		Use:   "doctor",
 		Short: "Check a set-up, and say how to fix what is wrong",
 		Long: `Check the settings, sign-in, permissions, groups, auto-discovery, template tags, quota, ceilings,
-prices, sizes, vacant places, overprovisioning, zones and other writers. The exit code is 1 if something
-would stop scaling. It takes the flags and settings of "run", and never writes to Azure.`,
+prices, sizes, vacant places, overprovisioning, zones, other writers and deallocate mode. With access to
+the cluster, also check its Nodes, the templates against them, how many are unready, and the groups of the
+autoscaler that runs today. The exit code is 1 if something would stop scaling. It takes the flags and
+settings of "run", and never writes to Azure.`,
 		Example: `  azure-autoscaler doctor --demo
   azure-autoscaler doctor --cloud-config azure.json --node-group-auto-discovery=label:cluster-autoscaler-name=prod`,
 		ValidArgsFunction: cobra.NoFileCompletions,

@@ -1,4 +1,4 @@
-{{- /* These are CA's rights. The provider uses those on Nodes, and needs no other. */}}
+{{- /* These are CA's rights. The provider needs no other. */}}
 {{- if .Values.rbac.create }}
 {{- $name := include "azure-autoscaler.fullname" . }}
 {{- $flags := include "azure-autoscaler.flags" . | fromJson }}
