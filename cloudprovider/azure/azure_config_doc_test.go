@@ -28,7 +28,8 @@ func configurationTables() string {
 			if s.Doc != "" {
 				names := docgen.Code("<br>", slices.Concat(s.Keys, s.Variables)...)
 				kind := s.Value.Type
-				if value := s.Value.String(); value != "" {
+				// A setting that says what it does when unset has no default that one could write.
+				if value := s.Value.String(); value != "" && !strings.Contains(s.Doc, "Unset, ") {
 					kind += ", `" + value + "`"
 				}
 				rows = append(rows, []string{names, kind, s.Doc})

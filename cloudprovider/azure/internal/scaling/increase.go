@@ -123,7 +123,7 @@ func (s *State) noteFailure(sl *slot, t Transition, now Moment) {
 	s.emit(sl, t)
 }
 
-// reviewIncreases clears the queue of increases that are spent, void or too old, and merges those that nobody waits for.
+// reviewIncreases drops the queued increases that are fulfilled, withdrawn or expired, and merges those whose calls have returned.
 func (s *State) reviewIncreases(now Moment) {
 	for _, q := range s.increases {
 		if !s.manages(q.slot) || q.requested.before(now.Shutdown) {

@@ -48,7 +48,7 @@ const (
 
 var errNeverCame = armerr.New(armerr.Other, "MachinesNeverCame", "Azure's operation succeeded, but some of its machines never showed")
 
-// owed counts the machines of a write that is on its way, too.
+// owed is wanted, plus the machines of the write that Azure has not answered yet.
 func (up *scaleUp) owed() int {
 	if up.sending == nil {
 		return up.wanted

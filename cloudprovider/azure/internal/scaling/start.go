@@ -36,7 +36,7 @@ func (st *start) isOwed() bool {
 	return !st.over && (st.stage == powerQueued || st.ended() && st.cause != nil)
 }
 
-// isSpent reports whether the start has nothing left to say that a list does not.
+// isSpent reports whether the start can be forgotten: it is over, and lists now show the true power state.
 func (st *start) isSpent(read Stamp) bool {
 	return st.over && (st.stage == powerQueued || st.shownBy(read))
 }
