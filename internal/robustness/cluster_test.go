@@ -155,7 +155,7 @@ func (w *world) observePower(g *group, c azuresim.Change) {
 	case c.Kind == azuresim.Parked:
 		e.started = time.Time{}
 		return
-	case c.At.Sub(e.started) < writeStep+maxLatency: // It was stopped before CA had it, and the request was sent again.
+	case !e.settled && c.At.Sub(e.started) < writeStep+maxLatency: // It was stopped before CA had it, and the request was sent again.
 		l.owed++
 	case l.credit > 0:
 		l.credit--

@@ -191,12 +191,17 @@ func (s *State) reviewStart(m *machine, now Moment) *armerr.Error {
 	case m.phase() <= deleting:
 		m.start = nil
 	case st.over:
-	case m.watched.Usable && !m.isParked(), m.overdue && st.tried():
+	case m.hasReturned(), m.overdue && st.tried():
 		st.over = true
 	default:
 		return m.whyNotStarted(now)
 	}
 	return nil
+}
+
+// hasReturned allows for the Node of a machine that has just stopped, which stays Ready for a while.
+func (m *machine) hasReturned() bool {
+	return m.watched.Usable && !m.isParked() && (m.start.tried() || !m.stopped())
 }
 
 // voids reports whether a start that has not been sent is no longer wanted.

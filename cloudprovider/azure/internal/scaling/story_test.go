@@ -123,12 +123,13 @@ func vm(name string) armid.VM {
 }
 
 // list takes names with marks: + being created, - being deleted, ! failed without hardware, z a deallocated spot VM,
-// p protected, ? protection not in the list, # protection unreadable, x on with a failed extension, and ' the second machine with that name.
+// o a deallocated regular one, p protected, ? protection not in the list, # protection unreadable,
+// x on with a failed extension, and ' the second machine with that name.
 func (s *story) list(names string) *story {
 	var machines []Machine
 	s.listed = names
 	for word := range strings.FieldsSeq(names) {
-		vmID := strings.TrimRight(word, "+-!zp?#x")
+		vmID := strings.TrimRight(word, "+-!zop?#x")
 		if _, known := s.born[vmID]; !known && s.Loaded() {
 			s.born[vmID] = s.now.Time
 		} else if !known {
@@ -144,6 +145,8 @@ func (s *story) list(names string) *story {
 			m.State, m.Power, m.Failure = Failed, PowerNone, noCapacity
 		case "z":
 			m.Power = PowerDeallocated
+		case "o":
+			m.Power, m.Spot = PowerDeallocated, false
 		case "p":
 			m.Protected = true
 		case "?":
