@@ -84,7 +84,10 @@ type Answered struct {
 }
 
 func (e Answered) apply(s *State, now Moment) {
-	s.operations += oneIf(e.Cause == nil)
+	if e.Cause == nil {
+		s.operations++
+		s.turnOf(e.Action.Kind).join(now)
+	}
 	s.writers.noteAnswer(e.Cause, now)
 	switch a := e.Action; a.Kind {
 	case SetCount:
@@ -107,7 +110,9 @@ type OperationEnded struct {
 }
 
 func (e OperationEnded) apply(s *State, now Moment) {
-	s.operations, s.writers.oursAt = s.operations-1, now.Time
+	s.operations--
+	s.turnOf(e.Action.Kind).running--
+	s.writers.noteEnd(now)
 	s.increaseRetry = backoff.Retry{} // An increase may have been waiting for this operation.
 	s.resync.next = time.Time{}       // If anything is left to watch, settle starts again from the shortest delay.
 	if !e.Listed {

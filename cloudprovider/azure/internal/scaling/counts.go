@@ -13,10 +13,8 @@ type counts struct {
 	members int
 	// unsent ones are to be deleted, but Azure has not been told; or, for the retried ones, not again.
 	unsent, retried int
-	// toPark counts the unsent ones that are to be parked instead.
-	toPark int
-	// toStart ones have a start that is queued, and beingStarted ones a start that is with Azure.
-	toStart, beingStarted int
+	// toPark counts the unsent ones that are to be parked instead, and toStart the starts that are queued.
+	toPark, toStart int
 	// switching ones have a park or a start that only a list can settle.
 	switching int
 	// grounded ones are parked, and cannot be started.
@@ -101,7 +99,6 @@ func (c *counts) addMember(m *machine) {
 	c.retried += oneIf(m.intent != nil && m.intent.tries > 0)
 	c.toPark += oneIf(m.intent != nil && m.intent.parks)
 	c.toStart += oneIf(m.start.pending() && m.start.stage == powerQueued)
-	c.beingStarted += oneIf(m.start.pending() && m.start.stage == powerSent)
 	c.switching += oneIf(m.switching())
 	c.grounded += oneIf(m.phase() == parked && m.grounded())
 	c.dormant += oneIf(m.dormant() && m.phase() == running)

@@ -10,6 +10,6 @@
 //	Next, PlanIncrease, PlanDelete  what to do now                   plan.go, size.go, proof.go
 //
 // Its parts are machines (machine.go), the intent to delete one (intent.go), and each slot's scale-up (scaleup.go).
-// Machines that are off have node.go, park.go, start.go and collect.go, and those of a move spare.go.
+// Machines that are off have node.go, park.go, start.go, turn.go and collect.go, and those of a move spare.go.
 // Package fleet carries out the plans. docs/architecture.md draws the states.
 package scaling

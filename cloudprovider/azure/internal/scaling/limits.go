@@ -29,6 +29,8 @@ const (
 
 	// markPatience is how long a machine waits for its Node to be marked, before it is deleted rather than parked.
 	markPatience = 30 * time.Second
+	// turnLimit is how long starts and other writes wait for each other. It leaves a delete time before deleteExpiry.
+	turnLimit = 2 * time.Minute
 	// bootPatience is how long a machine that was started may take to bring its Node back, within CA's 15 minutes.
 	bootPatience = 10 * time.Minute
 

@@ -21,7 +21,7 @@ func (e CountsRead) apply(s *State, now Moment) {
 	if s.showsWrite(e.Reading) {
 		s.quietSince = now.Time
 	}
-	s.noteWriter(e.Reading, now)
+	s.writers.noteReading(s.reading, e.Reading, now)
 	s.write.noteFailedETag(e.Reading)
 	if e.ETag != "" && e.ETag != s.etag {
 		s.etag, s.writtenAt = e.ETag, now.Stamp

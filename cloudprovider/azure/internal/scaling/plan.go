@@ -72,11 +72,11 @@ func wait(reason *armerr.Error) *Action { return &Action{Kind: Wait, Reason: rea
 
 // Next picks the next write to try.
 func (s *State) Next(now Moment) Action {
-	free := s.Overlaps || s.operations == 0
+	free := (s.Overlaps || s.operations == 0) && !s.startsTurn.lasts(now)
 	switch {
 	case !s.HasWrites():
 		return Action{Kind: Stop}
-	case s.startRetry.Due(now.Time) && len(s.dueStarts()) > 0:
+	case !s.othersTurn.lasts(now) && s.startRetry.Due(now.Time) && len(s.dueStarts()) > 0:
 		return s.planStart()
 	case free && len(s.increases) > 0 && s.increaseRetry.Due(now.Time):
 		return Action{Kind: TryIncrease}
@@ -89,9 +89,6 @@ func (s *State) Next(now Moment) Action {
 func (s *State) deletesDue(now Moment) bool {
 	if len(s.increases) > 0 && (s.increases[0].write != nil || !s.increases[0].behindDeletes.IsZero()) {
 		return false // A delete now could undo a write that is unanswered, or keep the increase waiting for ever.
-	}
-	if s.anySlot(func(sl *slot) bool { return sl.counts.beingStarted > 0 }) {
-		return false // It could preempt the start, whose next try would preempt it in turn.
 	}
 	gathering := s.deletes > 0 && now.since(s.lastDelete) < mergeWindow
 	return !gathering && s.deleteRetry.Due(now.Time) && len(s.sendableDeletes()) > 0

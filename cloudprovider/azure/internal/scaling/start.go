@@ -14,7 +14,6 @@ type start struct {
 	powerChange
 	requested Stamp
 	call      *Call
-	atomic    bool
 	// firstSent is zero until Azure has been asked. To ask twice does no harm.
 	firstSent time.Time
 	// reached means that Azure has taken one of the requests, or may have.
@@ -80,7 +79,7 @@ func (s *State) startable(sl *slot) (found []*machine) {
 func (s *State) takeParked(q *increase) {
 	found := s.startable(q.slot)
 	for _, m := range found[:min(len(found), q.delta)] {
-		m.start, m.spare = &start{requested: q.requested, call: q.call, atomic: q.atomic}, q.slot.spare
+		m.start, m.spare = &start{requested: q.requested, call: q.call}, q.slot.spare
 		q.delta--
 	}
 }
@@ -108,9 +107,7 @@ func (s *State) sendStarts(batch []*machine, now Moment) {
 	for _, m := range batch {
 		st := m.start
 		m.park, st.stage, st.firstSent = nil, powerSent, cmp.Or(st.firstSent, now.Time)
-		if !st.atomic {
-			s.answer(st.call, nil, now)
-		}
+		s.answer(st.call, nil, now)
 	}
 }
 
@@ -134,13 +131,17 @@ func (s *State) startEnded(a Action, cause *armerr.Error, now Moment) {
 }
 
 func (s *State) concludeStart(a Action, cause *armerr.Error, again bool, now Moment) {
+	queued := false
 	for _, st := range a.starts {
-		if st.end(cause, now); again && !st.over && now.since(st.firstSent) < troubleExpiry {
-			st.stage = powerQueued
+		giveUp := st.firstSent.Add(troubleExpiry)
+		if st.end(cause, now); again && !st.over && now.Time.Before(giveUp) && cause.RetryAt.Before(giveUp) {
+			st.stage, queued = powerQueued, true
 		}
 	}
-	if again {
+	if queued {
 		s.startRetry.Fail(writeBackoff, now.Time, cause.RetryAt)
+	}
+	if again {
 		s.resync.soon(firstResync, now)
 	}
 }
@@ -232,7 +233,7 @@ func (s *State) giveUpStarts(sl *slot, count int) {
 			continue
 		}
 		switch st := m.start; {
-		case st != nil && !st.tried():
+		case st != nil && st.stage == powerQueued && !st.reached:
 			m.start, count = nil, count-1
 		case !m.stopped() && (st == nil || st.ended()):
 			m.overdue, count = true, count-1

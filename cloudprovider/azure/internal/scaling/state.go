@@ -39,6 +39,8 @@ type State struct {
 	// operations counts ours that have not ended; deletes, those of them that delete or park.
 	operations, deletes int
 	lastDelete          time.Time
+
+	startsTurn, othersTurn turn
 	// Each kind of write backs off by itself, so that none holds up another.
 	increaseRetry, deleteRetry, startRetry backoff.Retry
 	resync                                 resync

@@ -19,9 +19,11 @@ func TestAnotherWritersChangeIsNotTakenForOurs(t *testing.T) {
 	quiet := func(t *testing.T) *story {
 		return begin(t, Options{}, poolCount(6, 4, "a"), upTo(4)).after(pastMaxLag).read(poolCount(6, 4, "a"))
 	}
+	sendingDelete := func(t *testing.T) *story {
+		return begin(t, Options{}, poolCount(7, 5, "a"), upTo(5)).after(pastMaxLag).sendDelete(poolCount(7, 5, "a"), upTo(5), "4")
+	}
 	afterOurDelete := func(t *testing.T) *story {
-		s := begin(t, Options{}, poolCount(7, 5, "a"), upTo(5)).sendDelete(poolCount(7, 5, "a"), upTo(5), "4").answer(nil)
-		return s.after(time.Minute).end(nil).read(poolCount(6, 4, "b")).list(upTo(4))
+		return sendingDelete(t).answer(nil).after(time.Minute).end(nil).read(poolCount(6, 4, "b")).list(upTo(4))
 	}
 	afterRefusal := func(cause *armerr.Error) func(t *testing.T) string {
 		return func(t *testing.T) string {
@@ -38,7 +40,7 @@ func TestAnotherWritersChangeIsNotTakenForOurs(t *testing.T) {
 		{"when our write was throttled", afterRefusal(throttled), "wait: VacancyUnproven"},
 		{"or met a quota", afterRefusal(armerr.New(armerr.Quota, "QuotaExceeded", "")), "wait: VacancyUnproven"},
 		{"when it has won a race with our delete", func(t *testing.T) string {
-			s := begin(t, Options{}, poolCount(7, 5, "a"), upTo(5)).after(pastMaxLag).sendDelete(poolCount(7, 5, "a"), upTo(5), "4")
+			s := sendingDelete(t)
 			s.answer(armerr.New(armerr.Busy, "OperationNotAllowed", "")).after(time.Second)
 			s.read(busy(poolCount(7, 5, "refilling"))).after(time.Minute).read(poolCount(7, 5, "b"))
 			s.tryDelete(poolCount(7, 5, "b"), upTo(5))
@@ -46,7 +48,7 @@ func TestAnotherWritersChangeIsNotTakenForOurs(t *testing.T) {
 			return try(s.increase(1))
 		}, "wait: VacancyUnproven"},
 		{"when our operation was never seen to end", func(t *testing.T) string {
-			s := begin(t, Options{}, poolCount(7, 5, "a"), upTo(5)).sendDelete(poolCount(7, 5, "a"), upTo(5), "4").answer(nil)
+			s := sendingDelete(t).answer(nil)
 			s.after(time.Minute).read(busy(poolCount(6, 4, "b"))).end(nil).list(upTo(4)).after(2 * time.Minute)
 			return try(refill(s).increase(1))
 		}, "wait: VacancyUnproven"},
@@ -54,7 +56,7 @@ func TestAnotherWritersChangeIsNotTakenForOurs(t *testing.T) {
 			return afterOurDelete(t).after(time.Minute).increase(1).try(by(poolCount(6, 4, "b")), upTo(4))
 		}, "write 5"},
 		{"nor if a reading of it overtakes Azure's reply", func(t *testing.T) string {
-			s := begin(t, Options{}, poolCount(7, 5, "a"), upTo(5)).sendDelete(poolCount(7, 5, "a"), upTo(5), "4")
+			s := sendingDelete(t)
 			s.after(time.Second).read(busy(poolCount(6, 5, "b"))).answer(nil).after(time.Minute).end(nil).read(poolCount(6, 4, "c")).list(upTo(4))
 			return s.after(time.Minute).increase(1).try(by(poolCount(6, 4, "c")), upTo(4))
 		}, "write 5"},
@@ -67,13 +69,13 @@ func TestAnotherWritersChangeIsNotTakenForOurs(t *testing.T) {
 			return try(s.answer(changed).after(time.Minute))
 		}, "wait: VacancyUnproven"},
 		{"when it begins and ends before our delete is accepted", func(t *testing.T) string {
-			s := begin(t, Options{}, poolCount(7, 5, "a"), upTo(5)).after(pastMaxLag).sendDelete(poolCount(7, 5, "a"), upTo(5), "4")
+			s := sendingDelete(t)
 			s.after(time.Second).read(busy(poolCount(7, 5, "refilling"))).after(20 * time.Second).read(poolCount(7, 5, "b"))
 			s.answer(nil).after(30 * time.Second).end(nil).read(poolCount(6, 4, "refilled")).list(upTo(4)).after(40 * time.Second)
 			return try(s.increase(1))
 		}, "wait: VacancyUnproven"},
 		{"when a very stale list has made our delete look like an eviction", func(t *testing.T) string {
-			s := begin(t, Options{}, poolCount(7, 5, "a"), upTo(5)).sendDelete(poolCount(7, 5, "a"), upTo(5), "4").answer(nil)
+			s := sendingDelete(t).answer(nil)
 			s.after(10 * time.Second).read(poolCount(7, 5, "a")).after(20 * time.Second).end(nil).read(poolCount(6, 4, "b")).list(upTo(4))
 			s.after(40 * time.Second).read(poolCount(7, 5, "a"))
 			return try(s.after(time.Minute).read(poolCount(6, 4, "refilled")).increase(1))
@@ -86,11 +88,26 @@ func TestAnotherWritersChangeIsNotTakenForOurs(t *testing.T) {
 			s := afterOurDelete(t).after(10 * time.Second).read(poolCount(6, 3, "c")).list(upTo(3))
 			return s.after(time.Minute).read(poolCount(6, 3, "refilled")).increase(1).try(by(poolCount(6, 3, "refilled")), upTo(3))
 		}, "wait: VacancyUnproven"},
+		{"when our operation has ended long before its poll says so", func(t *testing.T) string {
+			s := sendingDelete(t).answer(nil).after(10 * time.Second).read(busy(poolCount(6, 5, "b")))
+			s.after(time.Minute).read(poolCount(6, 4, "c")).list(upTo(4)).after(time.Minute).read(poolCount(6, 4, "refilled"))
+			return try(s.end(nil).increase(1))
+		}, "wait: VacancyUnproven"},
+		{"when the pool is busy again just after ours was seen to end", func(t *testing.T) string {
+			s := afterOurDelete(t).after(20 * time.Second).read(busy(poolCount(6, 4, "refilling"))).after(time.Minute)
+			return s.increase(1).try(by(poolCount(6, 3, "refilled")), upTo(4))
+		}, "wait: VacancyUnproven"},
+		{"when it has raised the count and failed, and an eviction follows", func(t *testing.T) string {
+			s := begin(t, Options{}, poolCount(3, 3, "a"), upTo(3)).increase(1).write(poolCount(3, 3, "a"), upTo(3)).answer(nil)
+			s.after(time.Minute).list(upTo(4)).end(nil).read(poolCount(4, 4, "b")).after(time.Hour).read(poolCount(4, 4, "b"))
+			failed := afterFailure(poolCount(8, 3, "c"))
+			return s.after(time.Minute).read(failed).increase(1).try(by(failed), upTo(4))
+		}, "wait: VacancyUnproven"},
 		{"a minute after our operation", func(t *testing.T) string {
 			return try(refill(afterOurDelete(t).after(time.Minute)).increase(1))
 		}, "wait: VacancyUnproven"},
 		{"when our own delete has never been read, and could pass for an eviction", func(t *testing.T) string {
-			s := begin(t, Options{}, poolCount(7, 5, "a"), upTo(5)).sendDelete(poolCount(7, 5, "a"), upTo(5), "4").answer(nil)
+			s := sendingDelete(t).answer(nil)
 			s.after(time.Minute).end(nil).list(upTo(4)).after(time.Hour).read(poolCount(6, 4, ""))
 			return try(s.increase(1))
 		}, "wait: VacancyUnproven"},
