@@ -131,9 +131,12 @@ func (s *State) startEnded(a Action, cause *armerr.Error, now Moment) {
 }
 
 func (s *State) concludeStart(a Action, cause *armerr.Error, again bool, now Moment) {
-	queued := false
+	patience, queued := troubleExpiry, false
+	if again && cause.Class == armerr.Preempted {
+		patience += turnLimit // Our own next write may have ended its turn.
+	}
 	for _, st := range a.starts {
-		giveUp := st.firstSent.Add(troubleExpiry)
+		giveUp := st.firstSent.Add(patience)
 		if st.end(cause, now); again && !st.over && now.Time.Before(giveUp) && cause.RetryAt.Before(giveUp) {
 			st.stage, queued = powerQueued, true
 		}

@@ -5,12 +5,17 @@ import (
 	"time"
 )
 
-// takenBeforeItsNode has an increase take machine 1, which is off, and only then hears that its Node is still Ready.
-func takenBeforeItsNode(t *testing.T) *story {
+// oneParked is a set in deallocate mode whose machine 1 is off.
+func oneParked(t *testing.T) *story {
 	s := begin(t, Options{Overlaps: true, CanPark: true}, count(2, "a"), "0 1o")
 	rules := groupRules
 	rules.Parks, s.now.Watch = true, WatchCurrent
-	return s.do(RulesSet{Rules: rules}).increase(1).watch("1", Node{Ready: true, Usable: true})
+	return s.do(RulesSet{Rules: rules})
+}
+
+// takenBeforeItsNode has an increase take that machine, and only then hears that its Node is still Ready.
+func takenBeforeItsNode(t *testing.T) *story {
+	return oneParked(t).increase(1).watch("1", Node{Ready: true, Usable: true})
 }
 
 func (s *story) watch(name string, node Node) *story {
@@ -42,4 +47,18 @@ func TestStartOfAMachineWhoseNodeIsStillReady(t *testing.T) {
 			return s.view() + s.starts()
 		}, "2: 0 1"},
 	})
+}
+
+func TestStartThatOutlastsItsTurnIsSentAgain(t *testing.T) {
+	s := oneParked(t).watch("1", Node{}).increase(2)
+	start := s.Next(s.now)
+	s.do(start).do(Answered{start, nil})
+	if next := s.after(turnLimit - time.Second).Next(s.now); next.Kind != Idle {
+		t.Fatalf("during the start's turn, the next action is of kind %d", next.Kind)
+	}
+	s.after(time.Second).write(count(2, "a"), "0 1o").answer(nil)
+	s.after(5 * time.Second).do(OperationEnded{Action: start, Cause: preempted, Listed: true})
+	if got := s.after(time.Minute).list("0 1o 2").end(nil).starts(); got != "1" {
+		t.Errorf("after the purchase, %q is started, and CA sees %s", got, s.view())
+	}
 }

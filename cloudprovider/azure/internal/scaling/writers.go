@@ -15,8 +15,8 @@ type writers struct {
 	oursAt, othersAt time.Time
 	// tagged is the last reading that had an ETag, which a list may lack, and did not seem to lag.
 	tagged Reading
-	// etagBeforeOurs is what a reading shows that has missed our last operation.
-	etagBeforeOurs string
+	// A stale reading shows etagBeforeOurs if it has missed our last operation, and etagDuringOurs if it has missed its end.
+	etagBeforeOurs, etagDuringOurs string
 	// ifAccepted has the values that the fields of the same names take if Azure accepts the write that is out.
 	// A busy reading that has overtaken the reply was then of that write, and no sign of another writer.
 	ifAccepted struct {
@@ -62,11 +62,14 @@ func (w *writers) noteEnd(now Moment) {
 
 // follow moves our operation on by what a reading shows.
 func (w *writers) follow(r Reading) {
+	if r.Busy && w.ours.running() && r.ETag != "" {
+		w.etagDuringOurs = r.ETag
+	}
 	switch {
 	case r.Busy && w.ours == ownAccepted:
 		w.ours = ownSeenBusy
 	case r.Busy, r.At.Time.Before(w.oursAt), r.ETag != "" && r.ETag == w.etagBeforeOurs:
-	case w.ours == ownSeenBusy:
+	case w.ours == ownSeenBusy && (r.ETag != "" || w.tagged.ETag == ""): // A list without the ETag may be from before.
 		w.ours, w.oursAt = ownAtRest, r.At.Time
 	case w.ours == ownEnded:
 		w.ours = ownAtRest
@@ -97,12 +100,12 @@ func (w *writers) noteReading(last, r Reading, now Moment) {
 
 // lagsBehindTagged reports whether a reading seems to go back behind the end of our operation, which has just shown.
 func (w *writers) lagsBehindTagged(r Reading) bool {
-	older := r.ETag == w.etagBeforeOurs || total(r.Running) > total(w.tagged.Running)
+	older := r.Busy || r.ETag == w.etagBeforeOurs || total(r.Running) > total(w.tagged.Running)
 	return older && !w.ours.running() && w.mayShowOurs(r) && w.caughtUp()
 }
 
 func (w *writers) mayShowOurs(r Reading) bool {
-	if r.Busy && w.ours == ownAtRest {
+	if r.Busy && w.ours == ownAtRest && (r.ETag == "" || r.ETag != w.etagDuringOurs) {
 		return false
 	}
 	return w.ours.running() || r.At.since(w.oursAt) < readLag

@@ -64,6 +64,16 @@ func TestAnotherWritersChangeIsNotTakenForOurs(t *testing.T) {
 			s := afterOurDelete(t).after(10 * time.Second).read(poolCount(7, 5, "a")).after(time.Minute).read(poolCount(6, 4, "b"))
 			return s.increase(1).try(by(poolCount(6, 4, "b")), upTo(4))
 		}, "write 5"},
+		{"nor if a stale list shows it still running", func(t *testing.T) string {
+			s := sendingDelete(t).answer(nil).after(10 * time.Second).read(busy(poolCount(6, 5, "b")))
+			s.after(30 * time.Second).end(nil).read(poolCount(6, 4, "c")).list(upTo(4)).after(5 * time.Second).read(busy(poolCount(6, 5, "b")))
+			return s.after(time.Minute).increase(1).try(by(poolCount(6, 4, "c")), upTo(4))
+		}, "write 5"},
+		{"nor if a list without an ETag shows it ended", func(t *testing.T) string {
+			s := sendingDelete(t).answer(nil).after(4 * time.Second).read(busy(poolCount(6, 5, "b")))
+			s.after(40 * time.Second).read(poolCount(6, 4, "")).after(40 * time.Second).end(nil).read(poolCount(6, 4, "c")).list(upTo(4))
+			return s.after(time.Minute).increase(1).try(by(poolCount(6, 4, "c")), upTo(4))
+		}, "write 5"},
 		{"when it shows before our write is refused", func(t *testing.T) string {
 			s := quiet(t).increase(1).write(poolCount(6, 4, "a"), upTo(4)).after(time.Second).read(poolCount(6, 4, "refilled"))
 			return try(s.answer(changed).after(time.Minute))
