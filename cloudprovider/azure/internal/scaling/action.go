@@ -85,7 +85,6 @@ type Answered struct {
 
 func (e Answered) apply(s *State, now Moment) {
 	if e.Cause == nil {
-		s.operations++
 		s.turnOf(e.Action.Kind).join(now)
 	}
 	s.writers.noteAnswer(e.Cause, now)
@@ -110,7 +109,6 @@ type OperationEnded struct {
 }
 
 func (e OperationEnded) apply(s *State, now Moment) {
-	s.operations--
 	s.turnOf(e.Action.Kind).running--
 	s.writers.noteEnd(now)
 	s.increaseRetry = backoff.Retry{} // An increase may have been waiting for this operation.

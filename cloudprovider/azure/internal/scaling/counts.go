@@ -131,7 +131,9 @@ func (s *State) capacity(sl *slot) (int, bool) {
 }
 
 // busy reports whether an operation may be running.
-func (s *State) busy() bool { return s.reading.Busy || s.operations > 0 || s.write.follows(s.reading) }
+func (s *State) busy() bool {
+	return s.reading.Busy || s.operations() > 0 || s.write.follows(s.reading)
+}
 
 // unfilled is the capacity that has no machine, even if it still includes every one that is leaving.
 func (s *State) unfilled(sl *slot) int {

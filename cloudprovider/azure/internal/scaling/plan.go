@@ -72,7 +72,7 @@ func wait(reason *armerr.Error) *Action { return &Action{Kind: Wait, Reason: rea
 
 // Next picks the next write to try.
 func (s *State) Next(now Moment) Action {
-	free := (s.Overlaps || s.operations == 0) && !s.startsTurn.lasts(now)
+	free := (s.Overlaps || s.operations() == 0) && !s.startsTurn.lasts(now)
 	switch {
 	case !s.HasWrites():
 		return Action{Kind: Stop}

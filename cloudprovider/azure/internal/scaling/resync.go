@@ -59,7 +59,7 @@ func (s *State) planResync(now Moment) {
 	r := &s.resync
 	delay := resyncBackoff.Delay(r.reads)
 	switch {
-	case s.operations > 0 && !s.anySlot(func(sl *slot) bool { return sl.counts.missing+sl.adopted.places > 0 }):
+	case s.operations() > 0 && !s.anySlot(func(sl *slot) bool { return sl.counts.missing+sl.adopted.places > 0 }):
 		delay = ownResync
 	case s.busy():
 		delay = min(delay, busyResync)

@@ -36,11 +36,10 @@ type State struct {
 	increases []*increase
 	// write is our latest write of counts, unless Azure refused it.
 	write *countWrite
-	// operations counts ours that have not ended; deletes, those of them that delete or park.
-	operations, deletes int
-	lastDelete          time.Time
-
+	// The turns count our operations that have not ended; deletes, those of them that delete or park.
 	startsTurn, othersTurn turn
+	deletes                int
+	lastDelete             time.Time
 	// Each kind of write backs off by itself, so that none holds up another.
 	increaseRetry, deleteRetry, startRetry backoff.Retry
 	resync                                 resync
@@ -218,7 +217,7 @@ func (s *State) anySlot(is func(*slot) bool) bool {
 func (s *State) manages(sl *slot) bool { return sl.rules.Name != "" && !s.closed }
 
 // HasOperations reports whether one that we have started is running.
-func (s *State) HasOperations() bool { return s.operations > 0 }
+func (s *State) HasOperations() bool { return s.operations() > 0 }
 
 // Loaded reports whether the machines have been listed, without which a slot has no size.
 func (s *State) Loaded() bool { return !s.listedAt.isZero() }

@@ -16,6 +16,9 @@ func (s *State) turnOf(kind ActionKind) *turn {
 	return &s.othersTurn
 }
 
+// operations counts ours that have not ended.
+func (s *State) operations() int { return s.startsTurn.running + s.othersTurn.running }
+
 func (t *turn) join(now Moment) {
 	if t.running++; t.running == 1 {
 		t.since = now.Time

@@ -79,7 +79,7 @@ func (w *writers) follow(r Reading) {
 // AwaitsOwnETag reports whether the pool should be read now, lest the ETag that our operation has left pass for another writer's.
 func (s *State) AwaitsOwnETag(now time.Time) bool {
 	w := &s.writers
-	return len(w.tagged.Running) > 0 && s.operations == 0 && now.Sub(w.oursAt) < readLag && !w.caughtUp()
+	return len(w.tagged.Running) > 0 && s.operations() == 0 && now.Sub(w.oursAt) < readLag && !w.caughtUp()
 }
 
 // noteReading compares a reading with the last.
