@@ -94,7 +94,7 @@ func New(group *tasks.Group, source Source, settings Settings) *Refresher {
 	return r
 }
 
-// KeepAwake starts the refresher, or puts off its going idle.
+// KeepAwake starts the refresher, or puts off its going idle. It prompts no scan, which would run ahead of the reply to CA.
 func (r *Refresher) KeepAwake() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -103,7 +103,6 @@ func (r *Refresher) KeepAwake() {
 		r.round.Store(newRound())
 		r.running = r.tasks.Go(r.run)
 	}
-	r.poke()
 }
 
 // Awake reports whether the refresher is reading.
