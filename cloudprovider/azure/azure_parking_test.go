@@ -175,7 +175,7 @@ func TestStartThatAzureHasTakenAtTheSecondTryIsNotOwedAgain(t *testing.T) {
 		starting := slices.IndexFunc(w.sim.Machines("web"), func(m azuresim.Machine) bool { return m.PowerState == azuresim.PowerStarting })
 		w.sim.DeleteMachine(w.sim.Machines("web")[starting].Name)
 		w.loops(7 * time.Minute)
-		w.wantPicture("web", "target 2, 1 deallocated/parked, 2 running")
+		w.wantPicture("web", "target 3, 1 deallocated/parked, 2 running") // A placeholder reports it.
 	})
 }
 

@@ -97,7 +97,7 @@ func TestScaleSetNeverWritesACapacityBelowItsMachines(t *testing.T) {
 		m.listPools("[]")
 		m.getSet(setJSON(0, "lagging"))
 		m.start("0:10:web")
-		m.expectPatch(3, new("lagging")).Return(patchAccepted())
+		m.expectPatch(2, new("lagging")).Return(patchAccepted()) // What that does not bring is ordered next.
 		m.increase(web, 1)
 		m.run(scaling.MaxLag + time.Minute)
 	})

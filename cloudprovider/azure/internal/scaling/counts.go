@@ -8,6 +8,8 @@ import "time"
 // documented when a delete leaves the capacity.
 type counts struct {
 	in [phases]int
+	// reserving machines are hidden from CA, and take a place below the maximum all the same.
+	reserving int
 
 	// members need a place in Azure's count. The fields down to surplus count some of them.
 	members int
@@ -17,8 +19,6 @@ type counts struct {
 	toPark, toStart int
 	// switching ones have a park or a start that only a list can settle.
 	switching int
-	// grounded ones are parked, and cannot be started.
-	grounded int
 	// dormant ones pass for running with CA, although they are off and their Nodes are unready.
 	dormant int
 	// unusable ones pass for running too, and have a Node that CA would count as unready.
@@ -80,6 +80,7 @@ func (sl *slot) requested() int { return sl.counts.missing + sl.counts.queued + 
 
 func (c *counts) add(m *machine, readAt Stamp) {
 	c.in[m.phase()]++
+	c.reserving += oneIf(m.reservesPlace())
 	c.spareComing += oneIf(m.spare && m.isComing())
 	c.spareBooting += oneIf(m.spare && m.phase() == running)
 	switch {
@@ -100,7 +101,6 @@ func (c *counts) addMember(m *machine) {
 	c.toPark += oneIf(m.intent != nil && m.intent.parks)
 	c.toStart += oneIf(m.start.pending() && m.start.stage == powerQueued)
 	c.switching += oneIf(m.switching())
-	c.grounded += oneIf(m.phase() == parked && m.grounded())
 	c.dormant += oneIf(m.dormant() && m.phase() == running)
 	c.unusable += oneIf(m.watched.Name != "" && !m.watched.Usable && m.phase() == running)
 	c.broken += oneIf(m.State == Failed)

@@ -164,3 +164,13 @@ func TestADeleteIsFollowedToItsEnd(t *testing.T) {
 		}, ""},
 	})
 }
+
+func TestProtectedMachineWhoseDeleteIsInDoubtLeavesNoRoom(t *testing.T) {
+	s := set(t, 3).sendDelete(count(3, "a"), "0 1 2", "0").answer(noReply)
+	if got := s.list("0p 1 2").View("").Max; got != groupRules.Max-1 {
+		t.Errorf("while it may stay, the maximum is %d", got)
+	}
+	if got := s.list("0- 1 2").View("").Max; got != groupRules.Max {
+		t.Errorf("once Azure deletes it, the maximum is %d", got)
+	}
+}

@@ -18,6 +18,8 @@ type increase struct {
 	call      *Call
 	// mustBuy follows a start that Azure has refused, as it would that of the other parked machines.
 	mustBuy bool
+	// repeats is for machines that a write has failed to bring, although it succeeded.
+	repeats bool
 	// admissions are several once increases are merged, and none for one of our own.
 	admissions []Admission
 	// merged are the later increases that delta includes. Each may wait for its own time.

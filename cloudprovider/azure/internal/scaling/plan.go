@@ -149,7 +149,7 @@ func (s *State) planCounts(q *increase, e Evidence, now Moment) Action {
 			action.BehindDeletes = action.Kind == Wait && sl.counts.revivable > 0 && action.Reason != errDeletesFirst
 			return action
 		}
-		w.growth.Counts[sl.key], w.notes = count, append(w.notes, sizing.notes...)
+		w.growth.Counts[sl.key], w.doubted, w.notes = count, w.doubted+sizing.doubted, append(w.notes, sizing.notes...)
 	}
 	return Action{Kind: SetCount, write: w}
 }

@@ -22,6 +22,11 @@ func failedSet(t *testing.T) *story {
 // vacantSet has had 2 machines and a count of 7 since we started.
 func vacantSet(t *testing.T) *story { return begin(t, Options{Overlaps: true}, count(7, "a"), upTo(2)) }
 
+// shortCount lists 5 machines, and its increase by 2 has waited in vain for a count of 4 to catch up.
+func shortCount(t *testing.T) *story {
+	return set(t, 5).read(count(4, "b")).increase(2).after(pastMaxLag)
+}
+
 func TestACountIsTheMachinesPlusTheIncrease(t *testing.T) {
 	run(t, []row{
 		{"reading and list agree", func(t *testing.T) string {
@@ -58,12 +63,24 @@ func TestACountIsTheMachinesPlusTheIncrease(t *testing.T) {
 		{"the count is below the list", func(t *testing.T) string {
 			return set(t, 5).increase(1).try(by(count(0, "b")), upTo(5))
 		}, "wait: ListLags"},
-		{"and stays there", func(t *testing.T) string {
-			return set(t, 5).read(count(0, "b")).increase(1).after(pastMaxLag).try(by(count(0, "b")), upTo(5))
+		{"and stays there, so that Azure may have machines outside it", func(t *testing.T) string {
+			return shortCount(t).try(by(count(4, "b")), upTo(5))
 		}, "write 6"},
+		{"and is thus shown to have had one", func(t *testing.T) string {
+			s := shortCount(t).write(count(4, "b"), upTo(5)).answer(nil).list(upTo(7)).end(nil)
+			return s.after(readLag).read(count(6, "c")).list(upTo(7)).try(by(count(6, "c")), upTo(7))
+		}, "nothing"},
+		{"or to have been wrong", func(t *testing.T) string {
+			s := shortCount(t).write(count(4, "b"), upTo(5)).answer(nil).list(upTo(6)).end(nil)
+			return s.after(readLag).read(count(6, "c")).list(upTo(6)).try(by(count(6, "c")), upTo(6))
+		}, "write 7"},
+		{"even if it stays wrong", func(t *testing.T) string {
+			s := shortCount(t).write(count(0, "b"), upTo(5)).answer(nil).end(nil).after(readLag).read(count(0, "c")).list(upTo(5))
+			return s.after(pastMaxLag).try(by(count(0, "c")), upTo(5))
+		}, "write 7"},
 		{"although a machine of this regular set has vanished meanwhile", func(t *testing.T) string {
 			return set(t, 20).read(count(10, "b")).increase(8).after(pastMaxLag).try(by(count(10, "b")), upTo(19))
-		}, "write 27"},
+		}, "write 19"},
 		{"a stale list has dropped another writer's new machine, and so may hide its delete of an old one", func(t *testing.T) string {
 			s := set(t, 3).read(busy(count(4, "b"))).list("0 1 2 3+").sendDelete(busy(count(4, "b")), "0 1 2 3+", "0").answer(nil)
 			return s.increase(1).try(by(busy(count(2, "c"))), "0 1 2")

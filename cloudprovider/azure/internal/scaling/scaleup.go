@@ -21,9 +21,10 @@ type scaleUp struct {
 	accepted []*increase
 	// write is the one whose operation decides.
 	write *countWrite
-	// displaced counts our deletes that a write has preempted. Each machine that stayed took a new one's place.
+	// displaced counts the old machines that may have taken a new one's place: those whose delete the write has
+	// preempted, and those that the count had lost.
 	displaced int
-	// backdated counts the machines that have appeared meanwhile, and seem too old to be ours.
+	// backdated counts the machines that have appeared since the write, and seem too old to be ours.
 	backdated int
 	// reported counts the wanted machines for which placeholders have been made.
 	reported int
@@ -200,7 +201,7 @@ func (s *State) giveUpMissing(sl *slot, now Moment) {
 	if up.stage == scaleUpSucceeded {
 		again := min(missing, up.displaced)
 		if again > 0 {
-			s.increases = append(s.increases, &increase{slot: sl, delta: again, requested: now.Stamp})
+			s.increases = append(s.increases, &increase{slot: sl, delta: again, requested: now.Stamp, repeats: true})
 		}
 		up.wanted, up.displaced, missing, cause = up.wanted-again, 0, missing-again, errNeverCame
 	}

@@ -26,9 +26,9 @@ type sizing struct {
 	increase *increase
 	now      Moment
 
-	// add is how many machines the slot is to gain.
-	add   int
-	notes []Transition
+	// add is how many machines the slot is to gain. The write leaves out the doubted ones, which it may bring all the same.
+	add, doubted int
+	notes        []Transition
 }
 
 // slotsWritten are in a fixed order, so that a plan depends on nothing but its inputs.
@@ -55,7 +55,7 @@ func (z *sizing) count() (int, *Action) {
 	if first != nil {
 		return 0, first
 	}
-	count := existing + z.add
+	count := existing + z.add - z.doubted
 	if listed := z.leastForList(); count < listed {
 		since, surplus := z.increase.requested.Time, listed-count
 		if surplus > maxRebought || z.state.listedAt.since(since) < readLag || z.state.vanishedSince(z.slot, since) < surplus {
@@ -75,8 +75,8 @@ func (z *sizing) count() (int, *Action) {
 		z.note(RoomMade, least-count)
 		count = least
 	}
-	if vacant := z.capacity - count; vacant > 0 && z.gap > 0 {
-		z.note(VacanciesReclaimed, vacant)
+	if z.gap > 0 {
+		z.note(VacanciesReclaimed, z.capacity-count)
 	}
 	return count, z.checkMax(existing, count)
 }
@@ -91,7 +91,9 @@ func (z *sizing) leastForList() int {
 }
 
 func (z *sizing) note(kind TransitionKind, machines int) {
-	z.notes = append(z.notes, Transition{Kind: kind, Slot: z.slot.key, Machines: machines})
+	if machines > 0 {
+		z.notes = append(z.notes, Transition{Kind: kind, Slot: z.slot.key, Machines: machines})
+	}
 }
 
 // existing is how many of Azure's places have a machine, or will have without this write.
@@ -106,8 +108,11 @@ func (z *sizing) existing() (int, *Action) {
 	}
 	switch unevicted := z.known - z.evicted; {
 	case waitedPastLag && z.countStaysShort():
-		z.note(EvictionsRebought, z.lost)
-		return z.known, nil // The mismatch has outlasted any lag, so the list is trusted over the count.
+		// The mismatch has outlasted any lag. Either the count is wrong, or Azure keeps machines outside it and would
+		// refill their places. A count that is no lower than the list destroys nothing, and its outcome tells which.
+		z.doubted = min(max(-z.gap-z.slot.counts.broken, 0), z.add) * oneIf(!z.increase.repeats)
+		z.note(EvictionsRebought, z.lost-z.doubted)
+		return z.known, nil
 	case !z.hasCapacity && z.hasStatus:
 		return unevicted, z.proveListWhole()
 	case z.gap > 0:

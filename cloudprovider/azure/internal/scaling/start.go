@@ -24,6 +24,7 @@ type start struct {
 
 var (
 	errStillParking = obstacle("StillParking", "the machine that was to be started has not finished stopping")
+	errStartOverrun = obstacle("DeletedWhileStarting", "somebody has deleted the machine while it was being started")
 	errNeverStarted = armerr.New(armerr.Other, "MachineNeverStarted", "Azure's operation succeeded, but the machine is not running")
 )
 
@@ -43,7 +44,7 @@ func (st *start) isSpent(read Stamp) bool {
 // startable reports whether an increase may take the machine. One that is still stopping is worth the wait.
 func (m *machine) startable() bool { return m.phase() == parked && !m.grounded() }
 
-// grounded is for a parked machine that no increase can have, and that takes a place below the maximum all the same.
+// grounded is for a parked machine that no increase can have.
 func (m *machine) grounded() bool {
 	return m.parkInDoubt() || m.State == Failed || !m.startRefused.IsZero() || m.outOfReach || m.claimed()
 }
@@ -192,6 +193,8 @@ func (s *State) reviewStart(m *machine, now Moment) *armerr.Error {
 		m.start = nil
 	case m.parkInDoubt(), m.phase() <= deleting && st.isOwed():
 		s.askAgain(m)
+	case m.phase() <= deleting && st.pending() && !st.ended():
+		return errStartOverrun // To replace it at once would buy one too many if the list is stale.
 	case m.phase() <= deleting:
 		m.start = nil
 	case st.over:

@@ -62,3 +62,25 @@ func TestStartThatOutlastsItsTurnIsSentAgain(t *testing.T) {
 		t.Errorf("after the purchase, %q is started, and CA sees %s", got, s.view())
 	}
 }
+
+func TestMachineThatIsDeletedDuringItsStartIsReported(t *testing.T) {
+	starting := func(t *testing.T) (*story, Action) {
+		s := oneParked(t).watch("1", Node{}).increase(1)
+		start := s.Next(s.now)
+		return s.do(start).do(Answered{start, nil}), start
+	}
+	run(t, []row{
+		{"while it is being deleted", func(t *testing.T) string {
+			s, _ := starting(t)
+			return s.list("0 1-").view()
+		}, "2: 0 1- !"},
+		{"once, whatever becomes of the operation", func(t *testing.T) string {
+			s, start := starting(t)
+			return s.list("0").do(OperationEnded{Action: start, Cause: noCapacity, Listed: true}).view()
+		}, "2: 0 !"},
+		{"but not after the start has worked", func(t *testing.T) string {
+			s, start := starting(t)
+			return s.list("0 1").do(OperationEnded{Action: start, Listed: true}).list("0").view()
+		}, "1: 0"},
+	})
+}

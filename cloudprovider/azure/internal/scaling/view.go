@@ -40,7 +40,7 @@ func (s *State) View(key string) View {
 		FailedAt:       sl.increaseFailedAt,
 		Hold:           sl.hold,
 		Min:            sl.least(),
-		Max:            max(sl.rules.Max-c.in[protected]-c.in[stopped]-c.in[blocked]-c.grounded-c.spareBooting, 0),
+		Max:            max(sl.rules.Max-c.reserving-c.spareBooting, 0),
 		BootingUntil:   c.booting.Add(bootTime),
 		Coming:         c.in[creating]+c.in[starting]+sl.requested() > 0,
 	}
@@ -48,6 +48,19 @@ func (s *State) View(key string) View {
 		view.Min, view.Max = c.target, c.target
 	}
 	return view
+}
+
+func (m *machine) reservesPlace() bool {
+	switch m.phase() {
+	case protected, stopped, blocked:
+		return true
+	case parked:
+		return m.grounded()
+	case deleting: // It stays unless an earlier try has worked.
+		return m.Protected && m.State != Deleting
+	default:
+		return false
+	}
 }
 
 func (sl *slot) least() int { return max(sl.rules.Min-sl.counts.in[protected], 0) }

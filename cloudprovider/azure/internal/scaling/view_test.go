@@ -43,6 +43,13 @@ func TestAScaleUpHoldsUpTheTarget(t *testing.T) {
 			s.born["2"], s.born["3"] = s.now.Time.Add(-time.Hour), s.now.Time.Add(-time.Hour)
 			return s.list("0 1 2 3").end(nil).view()
 		}, "4: 0 1 2 3"},
+		{"but not if it was listed before the write", func(t *testing.T) string {
+			s := set(t, 2).increase(1).write(spot(count(2, "a")), unchanged).answer(noReply)
+			s.born["8"] = s.now.Time.Add(-time.Hour)
+			s.increase(2).try(by(spot(count(2, "b"))), unchanged)
+			s.write(spot(count(2, "b")), "0! 8").answer(nil).list("0! 8 2 3").end(nil)
+			return s.after(readLag).read(spot(count(4, "c"))).list("0! 8 2 3").view()
+		}, "5: 0 8 2 3 !"},
 		{"one that a stale list shows as being created is not, if a newer one came before our write", func(t *testing.T) string {
 			s := set(t, 1).list("0 1").increase(1).write(count(2, "a"), "0 1").answer(nil)
 			s.born["9"] = s.now.Time.Add(-time.Minute)

@@ -15,6 +15,8 @@ import (
 type countWrite struct {
 	growth Growth
 	basis  Reading
+	// doubted is as in a sizing.
+	doubted int
 	// notes are the transitions that it makes true if Azure accepts it.
 	notes []Transition
 	// spare means that it was sent for a move, even if CA has claimed its machines since.
@@ -69,7 +71,8 @@ func (s *State) send(q *increase, w *countWrite, now Moment) {
 	if up.stage == scaleUpFailed {
 		up.requested = q.requested.Time
 	}
-	up.wanted, up.reported, up.displaced, up.sending = max(c.undelivered-c.surplus, 0)+c.missing, 0, 0, q
+	up.wanted, up.sending = max(c.undelivered-c.surplus, 0)+c.missing, q
+	up.reported, up.backdated, up.displaced = 0, 0, w.doubted
 	q.write, s.write, s.writtenAt, w.sentAt, w.spare = w, w, now.Stamp, now.Time, sl.spare
 	for key, count := range w.growth.Counts {
 		s.slots[key].adopted.places = 0
