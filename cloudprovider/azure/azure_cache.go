@@ -3,6 +3,7 @@ package azure
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -86,10 +87,13 @@ func (c *azureCache) listScaleSets(ctx context.Context, resourceGroup string) (e
 		return err
 	}
 	found := map[string]*scaleSetInfo{}
-	keep := func(set *armcompute.VirtualMachineScaleSet) {
-		if info := newScaleSetInfo(set, subscription, resourceGroup, at); info.source.Name != "" {
+	keepInfo := func(info *scaleSetInfo) {
+		if info.source.Name != "" {
 			found[strings.ToLower(info.source.Name)] = info
 		}
+	}
+	keep := func(set *armcompute.VirtualMachineScaleSet) {
+		keepInfo(newScaleSetInfo(set, subscription, resourceGroup, at))
 	}
 	get := func(name string) (*armcompute.VirtualMachineScaleSet, error) {
 		got, err := c.client.scaleSets.Get(ctx, resourceGroup, name, nil)
@@ -97,9 +101,17 @@ func (c *azureCache) listScaleSets(ctx context.Context, resourceGroup string) (e
 	}
 	key := strings.ToLower(resourceGroup)
 	known := c.snapshot.Load().scaleSets[key]
-	err = skipUndecodable[armcompute.VirtualMachineScaleSet](ctx, c, resolver.Key{Kind: scaleSetKind, ResourceGroup: key},
+	describe := scaleSetDescriber(known, subscription, resourceGroup, at)
+	err = c.listEach(ctx, resolver.Key{Kind: scaleSetKind, ResourceGroup: key},
 		func(ctx context.Context) error {
 			return c.client.eachScaleSet(ctx, c.config.listedAs(resourceGroup), keep)
+		},
+		func(item json.RawMessage) error {
+			info, err := describe(item)
+			if err == nil {
+				keepInfo(info)
+			}
+			return err
 		})
 	if groupDeleted := armerr.Is(err, armerr.NotFound) && len(known) > 0; err != nil && !groupDeleted {
 		return err
@@ -133,9 +145,18 @@ func (c *azureCache) listAgentPools(ctx context.Context) (err error) {
 		got, err := c.client.agentPools.Get(ctx, c.config.ClusterResourceGroup, c.config.ClusterName, name, nil)
 		return &got.AgentPool, err
 	}
-	err = skipUndecodable[armcontainerservice.AgentPool](ctx, c, resolver.Key{Kind: anyAgentPool}, func(ctx context.Context) error {
-		return c.client.eachAgentPool(ctx, c.config.ClusterResourceGroup, c.config.ClusterName, keep)
-	})
+	err = c.listEach(ctx, resolver.Key{Kind: anyAgentPool},
+		func(ctx context.Context) error {
+			return c.client.eachAgentPool(ctx, c.config.ClusterResourceGroup, c.config.ClusterName, keep)
+		},
+		func(item json.RawMessage) error {
+			var pool *armcontainerservice.AgentPool
+			err := json.Unmarshal(item, &pool)
+			if err == nil && pool != nil {
+				keep(pool)
+			}
+			return err
+		})
 	if err != nil {
 		return err
 	}
@@ -160,14 +181,20 @@ func (c *azureCache) listAgentPools(ctx context.Context) (err error) {
 // anyAgentPool stands for the kind of a pool whose type cannot be read.
 const anyAgentPool = "AgentPool"
 
-// skipUndecodable runs a list so that an item which cannot be decoded costs only itself. One that was read before
-// keeps its last description. The list is named by a key without a name.
-func skipUndecodable[Item any](ctx context.Context, c *azureCache, listed resolver.Key, list func(context.Context) error) error {
+// listEach runs a list and decodes its items one by one, so that one which is not valid costs only itself. If that
+// was read before, it keeps its last description. The list is named by a key without a name.
+func (c *azureCache) listEach(ctx context.Context, listed resolver.Key, list func(context.Context) error, decode func(json.RawMessage) error) error {
 	before, lost := c.snapshot.Load().undecodable, map[resolver.Key]error{}
-	err := list(pipeline.WithoutUndecodable[Item](ctx, func(name string, err error) {
-		key := resolver.Key{Kind: listed.Kind, ResourceGroup: listed.ResourceGroup, Name: strings.ToLower(name)}
+	err := list(pipeline.WithRawItems(ctx, func(item json.RawMessage) {
+		err := decode(item)
+		if err == nil {
+			return
+		}
+		var named struct{ Name string }
+		_ = json.Unmarshal(item, &named) // Without a name, the error still says what was lost.
+		key := resolver.Key{Kind: listed.Kind, ResourceGroup: listed.ResourceGroup, Name: strings.ToLower(named.Name)}
 		if lost[key] = armerr.New(armerr.Other, "Undecodable", err.Error()); before[key] == nil {
-			klog.FromContext(ctx).Error(lost[key], "Cannot decode one item of a list; the others stand", "name", name)
+			klog.FromContext(ctx).Error(lost[key], "Cannot decode one item of a list; the others stand", "name", named.Name)
 		}
 	}))
 	if err == nil {

@@ -2,6 +2,8 @@ package azure
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/json"
 	"strconv"
 	"strings"
 
@@ -45,6 +47,32 @@ type scaleSetInfo struct {
 	computerNamePrefix string
 	// counts came with the list. They are zero if it had none.
 	counts scaling.Reading
+	// digest is that of the list's item.
+	digest [sha256.Size]byte
+}
+
+// scaleSetDescriber decodes only the items of a list that have changed. To decode all is most of an idle provider's work.
+func scaleSetDescriber(known map[string]*scaleSetInfo, subscription, resourceGroup string, at scaling.Stamp) func(json.RawMessage) (*scaleSetInfo, error) {
+	byDigest := make(map[[sha256.Size]byte]scaleSetInfo, len(known))
+	for _, info := range known {
+		byDigest[info.digest] = *info
+	}
+	return func(item json.RawMessage) (*scaleSetInfo, error) {
+		digest := sha256.Sum256(item)
+		if info, unchanged := byDigest[digest]; unchanged {
+			if info.counts.Capacity != nil {
+				info.counts.At = at
+			}
+			return &info, nil
+		}
+		var set armcompute.VirtualMachineScaleSet
+		if err := json.Unmarshal(item, &set); err != nil {
+			return nil, err
+		}
+		info := newScaleSetInfo(&set, subscription, resourceGroup, at)
+		info.digest = digest
+		return info, nil
+	}
 }
 
 func newScaleSetInfo(set *armcompute.VirtualMachineScaleSet, subscription, resourceGroup string, at scaling.Stamp) *scaleSetInfo {

@@ -37,7 +37,7 @@ func (p clientParts) options(policies ...policy.Policy) policy.ClientOptions {
 
 // armOptions describes a client of Resource Manager. An empty apiVersion keeps the SDK's.
 func (p clientParts) armOptions(endpoint, apiVersion string, trustLoopback bool) *arm.ClientOptions {
-	policies := []policy.Policy{pipeline.StayAt(endpoint, p.home), p.subscription, pipeline.TrimVMLists(), pipeline.DropItems()}
+	policies := []policy.Policy{pipeline.StayAt(endpoint, p.home), p.subscription, pipeline.TrimVMLists(), pipeline.TakeItems()}
 	if apiVersion != "" {
 		policies = append(policies, pipeline.APIVersion(apiVersion))
 	}
