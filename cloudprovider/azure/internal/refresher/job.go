@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"k8s.io/klog/v2"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
@@ -46,7 +45,7 @@ func (e *ReadError) Unwrap() error { return e.Cause }
 func (j *job) ready() bool { return !j.running && j.retry.Due(time.Now()) }
 
 // start runs a job that is ready, within a bound if there is one.
-func (r *Refresher) start(j *job, bound *semaphore.Weighted, read func(context.Context) error) {
+func (r *Refresher) start(j *job, bound *bound, read func(context.Context) error) {
 	if !j.ready() {
 		return
 	}
@@ -58,10 +57,10 @@ func (r *Refresher) start(j *job, bound *semaphore.Weighted, read func(context.C
 	}
 	r.tasks.Go(func(ctx context.Context) {
 		if bound != nil {
-			if bound.Acquire(ctx, 1) != nil {
+			if bound.enter(ctx) != nil {
 				return
 			}
-			defer bound.Release(1)
+			defer bound.leave()
 		}
 		started := time.Now()
 		err := readInBackground(ctx, read)

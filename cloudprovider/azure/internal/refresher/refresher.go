@@ -9,8 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/tasks"
 )
 
@@ -19,8 +17,6 @@ const (
 	tick = time.Second
 	// IdleAfter is how long the refresher outlasts CA's last Refresh. It is above the longest usual --scan-interval.
 	IdleAfter = 90 * time.Second
-	// maxParallelReads loads 100 scale sets in a few round trips, without holding all their replies at once.
-	maxParallelReads = 32
 )
 
 // Source makes the reads that serve many resources, and knows which resources there are.
@@ -62,7 +58,7 @@ type Refresher struct {
 	tasks    *tasks.Group
 	wake     chan struct{}
 	// Routine reads and those of a changing resource have a bound each, so that the second never queue behind the first.
-	routine, urgent *semaphore.Weighted
+	routine, urgent *bound
 	// hadInventory is set for good by the first usable inventory.
 	hadInventory atomic.Bool
 	// round is replaced under the mutex, at each start.
@@ -84,7 +80,7 @@ type Refresher struct {
 func New(group *tasks.Group, source Source, settings Settings) *Refresher {
 	r := &Refresher{
 		settings: settings, source: source, tasks: group, wake: make(chan struct{}, 1),
-		routine: semaphore.NewWeighted(maxParallelReads), urgent: semaphore.NewWeighted(maxParallelReads),
+		routine: newBound(), urgent: newBound(),
 		poolList: job{subject: "the agent pools of " + settings.Cluster},
 		vmsList:  job{subject: "the VMs of " + settings.ResourceGroups[0]},
 	}
