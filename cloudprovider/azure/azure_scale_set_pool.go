@@ -70,7 +70,7 @@ func withScaleSets(pool scaling.Reading, sets []scaling.Reading) scaling.Reading
 			pool.At = set.At
 		}
 	}
-	pool.Capacity = map[string]int{onlySlot: max(capacity, pool.Capacity[onlySlot])}
+	pool.Capacity, pool.Beneath = map[string]int{onlySlot: max(capacity, pool.Capacity[onlySlot])}, map[string]int{onlySlot: capacity}
 	return pool
 }
 

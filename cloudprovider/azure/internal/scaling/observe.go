@@ -135,7 +135,7 @@ func (s *State) add(listed Machine, earlier *machine) *machine {
 		m.scaleUp, m.undelivered, m.spare = up, true, m.slot.spare
 		return m
 	} else if up != nil {
-		up.backdated++
+		up.backdated = append(up.backdated, m)
 	}
 	if earlier != nil {
 		earlier.passDeleteOn(m)

@@ -88,6 +88,11 @@ func TestACountIsTheMachinesPlusTheIncrease(t *testing.T) {
 		{"a failed VM is outside the count", func(t *testing.T) string {
 			return set(t, 2).list("0 1 2!").increase(1).try(by(count(2, "b")), "0 1 2!")
 		}, "write 3"},
+		{"or may be, as the scale set beneath a pool's count has lost it", func(t *testing.T) string {
+			r := count(3, "b")
+			r.Beneath = map[string]int{"": 2}
+			return set(t, 2).list("0 1 2!").increase(2).try(by(r), "0 1 2!")
+		}, "write 4"},
 		{"evicted and protected machines keep their places", func(t *testing.T) string {
 			return set(t, 3).list("0 1z 2p").increase(1).try(by(count(3, "a")), "0 1z 2p")
 		}, "write 4"},

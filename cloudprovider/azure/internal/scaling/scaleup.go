@@ -22,10 +22,10 @@ type scaleUp struct {
 	// write is the one whose operation decides.
 	write *countWrite
 	// displaced counts the old machines that may have taken a new one's place: those whose delete the write has
-	// preempted, and those that the count had lost.
+	// preempted, those that it has doubted, and hidden ones that its list lacked.
 	displaced int
-	// backdated counts the machines that have appeared since the write, and seem too old to be ours.
-	backdated int
+	// backdated machines have appeared since the write, and seem too old to be ours.
+	backdated []*machine
 	// reported counts the wanted machines for which placeholders have been made.
 	reported int
 
@@ -158,9 +158,9 @@ func (s *State) reviewScaleUps(sl *slot, now Moment) bool {
 	if up == nil || up.sending != nil || up.stage == scaleUpAccepted {
 		return true
 	}
-	if up.stage == scaleUpSucceeded && up.backdated > 0 && sl.counts.members == up.write.growth.Counts[sl.key] {
-		up.wanted -= min(up.backdated, sl.counts.missing) // Azure's success and a full list outweigh its timestamps.
-		up.backdated, sl.counts = 0, s.count(sl)
+	if up.stage == scaleUpSucceeded && len(up.backdated) > 0 && sl.counts.members == up.write.growth.Counts[sl.key] {
+		up.acceptBackdated(sl.counts.missing)
+		sl.counts = s.count(sl)
 	}
 	if up.stage != scaleUpFailed && sl.counts.missing > 0 && s.noneComing(sl) {
 		s.giveUpMissing(sl, now)
@@ -177,6 +177,15 @@ func (s *State) reviewScaleUps(sl *slot, now Moment) bool {
 		up.endedAt, sl.scaleUp = now.Time, nil
 	}
 	return true
+}
+
+// acceptBackdated lets Azure's success and a full list outweigh its timestamps. A machine that CA cannot use is no delivery.
+func (up *scaleUp) acceptBackdated(missing int) {
+	usable := 0
+	for _, m := range up.backdated {
+		usable += oneIf(m.phase() > failed)
+	}
+	up.wanted, up.displaced, up.backdated = up.wanted-min(usable, missing), up.displaced+len(up.backdated)-usable, nil
 }
 
 // noneComing reports whether the reads show that the slot's missing machines will never be listed.

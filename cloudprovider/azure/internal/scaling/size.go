@@ -26,7 +26,7 @@ type sizing struct {
 	increase *increase
 	now      Moment
 
-	// add is how many machines the slot is to gain. The write leaves out the doubted ones, which it may bring all the same.
+	// add is how many machines the write adds for the slot. It may bring the doubted ones as well.
 	add, doubted int
 	notes        []Transition
 }
@@ -47,7 +47,19 @@ func (s *State) newSizing(sl *slot, q *increase, e Evidence, now Moment) *sizing
 	if sl == q.slot {
 		z.add = q.delta
 	}
+	if beneath, ok := e.Beneath[sl.key]; ok {
+		z.doubt(min(z.known-beneath, sl.counts.broken) - z.uncounted())
+	}
 	return z
+}
+
+// doubt allows for listed machines that Azure may keep outside its count, and whose places it would then refill.
+// They keep their places, or others could be destroyed. The increase gives way instead, and asks again for what it lacks.
+func (z *sizing) doubt(machines int) {
+	if !z.increase.repeats {
+		machines = min(max(machines, 0), z.add)
+		z.add, z.doubted = z.add-machines, z.doubted+machines
+	}
 }
 
 func (z *sizing) count() (int, *Action) {
@@ -55,7 +67,7 @@ func (z *sizing) count() (int, *Action) {
 	if first != nil {
 		return 0, first
 	}
-	count := existing + z.add - z.doubted
+	count := existing + z.add
 	if listed := z.leastForList(); count < listed {
 		since, surplus := z.increase.requested.Time, listed-count
 		if surplus > maxRebought || z.state.listedAt.since(since) < readLag || z.state.vanishedSince(z.slot, since) < surplus {
@@ -108,11 +120,9 @@ func (z *sizing) existing() (int, *Action) {
 	}
 	switch unevicted := z.known - z.evicted; {
 	case waitedPastLag && z.countStaysShort():
-		// The mismatch has outlasted any lag. Either the count is wrong, or Azure keeps machines outside it and would
-		// refill their places. A count that is no lower than the list destroys nothing, and its outcome tells which.
-		z.doubted = min(max(-z.gap-z.slot.counts.broken, 0), z.add) * oneIf(!z.increase.repeats)
+		z.doubt(-z.gap - z.slot.counts.broken)
 		z.note(EvictionsRebought, z.lost-z.doubted)
-		return z.known, nil
+		return z.known, nil // The mismatch has outlasted any lag, so the list is trusted over the count.
 	case !z.hasCapacity && z.hasStatus:
 		return unevicted, z.proveListWhole()
 	case z.gap > 0:
