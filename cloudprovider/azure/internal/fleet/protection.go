@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -10,8 +11,12 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/tasks"
 )
 
-// parallelProtectionReads keeps a large delete within the reads that Resource Manager refills each second.
-const parallelProtectionReads = 8
+const (
+	// parallelProtectionReads keeps a large delete within the reads that Resource Manager refills each second.
+	parallelProtectionReads = 8
+	// protectionFreshFor is how long an answer clears a machine for a delete, while the other reads wait for a rate limit.
+	protectionFreshFor = 20 * time.Second
+)
 
 // addProtection reads one by one what the list has left out, where it matters. A failure concerns only its machine.
 func (r *Resource) addProtection(ctx context.Context, machines []scaling.Machine) {
@@ -28,15 +33,19 @@ func (r *Resource) addProtection(ctx context.Context, machines []scaling.Machine
 	})
 	var reads errgroup.Group
 	reads.SetLimit(parallelProtectionReads)
-	for _, m := range due {
+	readAt := make([]time.Time, len(due))
+	for i, m := range due {
 		reads.Go(func() error {
 			cause := armerr.Of(tasks.Contain(ctx, func() (err error) {
 				m.Protected, err = r.backend.ReadProtection(ctx, m.ID)
 				return err
 			}))
-			m.ProtectionUnread, m.ProtectionErr = cause != nil, cause
+			m.ProtectionUnread, m.ProtectionErr, readAt[i] = cause != nil, cause, time.Now()
 			return nil
 		})
 	}
 	_ = reads.Wait() // The machines have the errors.
+	for i, m := range due {
+		m.ProtectionUnread = m.ProtectionUnread || !m.Protected && time.Since(readAt[i]) > protectionFreshFor
+	}
 }
