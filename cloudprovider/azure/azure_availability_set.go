@@ -22,7 +22,6 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/resolver"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/template"
-	"github.com/azureautoscaler/azure-autoscaler/internal/inspect"
 )
 
 // AvailabilitySet is the node group of a pool of plain VMs, which grows by template deployment (vmType standard).
@@ -42,7 +41,7 @@ type vmSample struct {
 	windows          bool
 }
 
-const availabilitySetKind = inspect.AvailabilitySetKind
+const availabilitySetKind = "AvailabilitySet"
 
 var kindAvailabilitySet = kind{
 	name: availabilitySetKind, listing: refresher.AsVMs, newGroup: newAvailabilitySet,
@@ -148,8 +147,27 @@ func (a *AvailabilitySet) readCounts(ctx context.Context) (scaling.Reading, flee
 }
 
 func (*AvailabilitySet) describe(group *inspector.Group) {
-	group.Needs = doctor.Scopes.AvailabilitySetNeeds
+	group.Needs = availabilitySetNeeds
+	group.IfEmpty = doctor.Advice{
+		Problem: "No VM has this name in its poolName tag, and an availability set cannot grow from zero.",
+		Fix:     "Correct the name in --nodes, or add the pool's first VM yourself.",
+	}
 	group.NoTemplate = "is an availability set, which has no template: CA copies one of its Nodes"
+}
+
+// availabilitySetNeeds leaves out whatever else a deployment's template makes.
+func availabilitySetNeeds(scopes doctor.Scopes) []doctor.Need {
+	const deployments = "Microsoft.Resources/deployments"
+	needs := []doctor.Need{scopes.ListVMs()}
+	add := func(purpose string, actions ...string) {
+		for _, action := range actions {
+			needs = append(needs, doctor.Need{Action: action, Scope: scopes.ResourceGroup, Purpose: purpose})
+		}
+	}
+	add("add machines", deployments+"/read", deployments+"/write", deployments+"/exportTemplate/action",
+		deployments+"/operationstatuses/read", doctor.VMs+"/write", doctor.Interfaces+"/write")
+	add("delete machines", doctor.VMs+"/delete", doctor.Interfaces+"/delete", "Microsoft.Compute/disks/delete")
+	return append(needs, doctor.Need{Action: deployments + "/delete", Scope: scopes.ResourceGroup, Purpose: "remove old deployments", Optional: true})
 }
 
 // availabilitySetFinder answers, with vmType standard, for every plain name that no other kind has. It also does so

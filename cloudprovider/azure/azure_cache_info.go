@@ -15,13 +15,12 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/resolver"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/template"
-	"github.com/azureautoscaler/azure-autoscaler/internal/inspect"
 )
 
 // The kinds of resource that the cache discovers.
 const (
-	scaleSetKind = inspect.ScaleSetKind
-	vmsPoolKind  = inspect.VMsPoolKind
+	scaleSetKind = "ScaleSet"
+	vmsPoolKind  = "VMsPool"
 )
 
 // A slot is one count of a resource that can be changed on its own. A VMs pool has one for each VM size.

@@ -82,7 +82,7 @@ const evictedGrace = 20 * time.Minute
 // rules follow from the settings and from what the latest list says of the group.
 func (g *nodeGroup) rules(found resolver.Group) scaling.Rules {
 	mode := parking.ModeOf(parking.Group{
-		Source: found.Source, Max: found.Bounds.Max, ScaleSet: g.key.Kind == scaleSetKind, PoolDeallocates: found.PoolDeallocates,
+		Source: found.Source, Max: found.Bounds.Max, ScaleSet: found.CanPark, PoolDeallocates: found.PoolDeallocates,
 		Watched: g.cluster != nil,
 	})
 	if mode != g.scaleDownMode() && mode.Obstacle.What != "" {

@@ -154,10 +154,14 @@ func (s *ScaleSet) describe(group *inspector.Group) {
 			needs = append(needs, scopes.VacancyNeed(id))
 		}
 		if mode := s.scaleDownMode(); mode.Parks || mode.Obstacle == parking.Unwatched {
-			needs = append(needs, scopes.ParkingNeeds(id)...)
+			needs = append(needs,
+				doctor.Need{Action: doctor.ScaleSets + "/deallocate/action", Scope: scopes.ResourceGroup, Resource: id, Purpose: "park machines"},
+				doctor.Need{Action: doctor.ScaleSets + "/start/action", Scope: scopes.ResourceGroup, Resource: id, Purpose: "start parked machines"})
 		}
 		if set.source.AKS && scopes.Cluster != "" {
-			needs = append(needs, scopes.AKSScaleSetNeed())
+			needs = append(needs, doctor.Need{
+				Action: doctor.AgentPools + "/read", Scope: scopes.Cluster, Purpose: "know the pool's labels, taints and upgrades", Optional: true,
+			})
 		}
 		return needs
 	}
@@ -220,6 +224,7 @@ func (f scaleSetFinder) Names() (names []string) {
 func (f scaleSetFinder) candidate(set *scaleSetInfo) resolver.Candidate {
 	found := resolver.Candidate{
 		ID: set.source.Name, Name: set.source.Name, Resource: set.key(), Slot: onlySlot, Source: set.source, KeepsEvicted: set.keepsEvicted,
+		CanPark: true,
 	}
 	switch {
 	case set.flexible && !f.config.EnableVMSSFlex:

@@ -20,7 +20,6 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/refresher"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/resolver"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
-	"github.com/azureautoscaler/azure-autoscaler/internal/inspect"
 )
 
 // ScaleSetPool is the node group of an AKS agent pool of type VirtualMachineScaleSets. It reads the pool's scale sets,
@@ -31,7 +30,7 @@ type ScaleSetPool struct {
 	sets atomic.Pointer[[]scaleSetReader]
 }
 
-const scaleSetPoolKind = inspect.ScaleSetPoolKind
+const scaleSetPoolKind = "ScaleSetPool"
 
 var kindScaleSetPool = kind{
 	name: scaleSetPoolKind, listing: refresher.AsScaleSetPool,
@@ -70,7 +69,7 @@ func withScaleSets(pool scaling.Reading, sets []scaling.Reading) scaling.Reading
 			pool.At = set.At
 		}
 	}
-	pool.Capacity, pool.Beneath = map[string]int{onlySlot: max(capacity, pool.Capacity[onlySlot])}, map[string]int{onlySlot: capacity}
+	pool.Capacity, pool.SetCapacity = map[string]int{onlySlot: max(capacity, pool.Capacity[onlySlot])}, map[string]int{onlySlot: capacity}
 	return pool
 }
 
@@ -163,7 +162,8 @@ func (p *ScaleSetPool) describe(group *inspector.Group) {
 	group.ScaleSet = &inspector.ScaleSet{ID: sets[0].resourceID(), ThroughAKS: true}
 	group.Needs = func(scopes doctor.Scopes) []doctor.Need {
 		id := scopes.ScaleSet(sets[0].source.Name)
-		needs := scopes.ScaleSetPoolNeeds(id)
+		names := doctor.Need{Action: doctor.AgentPools + "/machines/read", Scope: scopes.Cluster, Purpose: "ask AKS for its machines' names", Optional: true}
+		needs := slices.Concat(scopes.ReadScaleSet(id), scopes.AgentPoolNeeds(), []doctor.Need{names})
 		if p.config.VacantCapacity == reclaimVacancies {
 			needs = append(needs, scopes.VacancyNeed(id))
 		}

@@ -155,7 +155,9 @@ func (p *VMsPool) describe(group *inspector.Group) {
 	keepsEvicted := group.Source.Spot && armval.Of(p.cache.snapshot.Load().agentPools[p.key.Name]).keepsEvicted
 	group.Needs = func(scopes doctor.Scopes) []doctor.Need {
 		if keepsEvicted {
-			return append(scopes.VMsPoolNeeds(), scopes.EvictionNeed())
+			return append(scopes.VMsPoolNeeds(), doctor.Need{
+				Action: doctor.VMs + "/read", Scope: scopes.Subscription, Purpose: "see which spot VMs are deallocated", Optional: true,
+			})
 		}
 		return scopes.VMsPoolNeeds()
 	}

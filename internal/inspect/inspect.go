@@ -140,11 +140,3 @@ type Obstacle struct {
 	// Tag is the tag that the fix adds or removes, as name=value or name. It is empty if no tag would help.
 	Tag string `json:"tag,omitempty"`
 }
-
-// The kinds of a Group.
-const (
-	ScaleSetKind        = "ScaleSet"
-	VMsPoolKind         = "VMsPool"
-	ScaleSetPoolKind    = "ScaleSetPool"
-	AvailabilitySetKind = "AvailabilitySet"
-)

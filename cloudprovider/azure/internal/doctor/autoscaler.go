@@ -88,7 +88,7 @@ func (f Facts) againstStatus() (findings []inspect.Finding) {
 
 // isScaleSet reports whether the group is the scale set of that name, under whatever ID.
 func (g Group) isScaleSet(name string) bool {
-	return g.Kind != inspect.VMsPoolKind && strings.EqualFold(g.Source.Name, name)
+	return g.OfScaleSet && strings.EqualFold(g.Source.Name, name)
 }
 
 func (g Group) against(theirs StatusGroup, at string) []inspect.Finding {

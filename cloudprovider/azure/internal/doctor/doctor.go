@@ -75,8 +75,11 @@ type Group struct {
 	// ResourceGroup is a scale set's own. Cluster and ClusterResourceGroup are those of the settings.
 	ResourceGroup, Cluster, ClusterResourceGroup string
 
-	ScaleSet       bool
-	Overprovisions bool
+	// IfEmpty is zero for a kind that can grow from zero.
+	IfEmpty Advice
+	// OfScaleSet means that its machines are a scale set's, and ScaleSet that we also write to that set.
+	OfScaleSet, ScaleSet bool
+	Overprovisions       bool
 	// AutoscaleRule names the enabled Azure Monitor setting that scales the set.
 	AutoscaleRule    string
 	AutoscaleRuleErr error
@@ -85,6 +88,9 @@ type Group struct {
 	PoolDeallocates                 bool
 	PoolErr                         error
 }
+
+// Advice is a problem and its fix, each a sentence.
+type Advice struct{ Problem, Fix string }
 
 // LeftOut is a group that is not scaled.
 type LeftOut struct {

@@ -44,9 +44,8 @@ func (g Group) existence(watched bool) []inspect.Finding {
 	case g.DeleteErr != nil:
 		return finding(inspect.Error, "A VM's scale-in protection cannot be read, so no drained node would be deleted: "+
 			sentence(g.DeleteErr.Error()), remedy(g.DeleteErr))
-	case g.Kind == inspect.AvailabilitySetKind && g.Target == 0:
-		return finding(inspect.Error, "No VM has this name in its poolName tag, and an availability set cannot grow from zero.",
-			"Correct the name in --nodes, or add the pool's first VM yourself.")
+	case g.IfEmpty != Advice{} && g.Target == 0:
+		return finding(inspect.Error, g.IfEmpty.Problem, g.IfEmpty.Fix)
 	case g.Counts == nil:
 		return nil
 	}

@@ -38,7 +38,7 @@ func (g Group) aksAutoscaler() []inspect.Finding {
 		return unchecked("Whether AKS's own autoscaler is on shows only in the agent pool.",
 			"Set clusterName and clusterResourceGroup, and leave enableVMsAgentPool on.")
 	case g.PoolErr != nil:
-		return unreadable("the agent pools", g.PoolErr, agentPools+"/read")
+		return unreadable("the agent pools", g.PoolErr, AgentPools+"/read")
 	case g.AKSAutoscales:
 		return finding(inspect.Error, "AKS's own autoscaler also scales the pool "+g.Source.PoolName+".",
 			"Turn it off: "+az("aks nodepool update", "--resource-group", g.ClusterResourceGroup, "--cluster-name", g.Cluster,

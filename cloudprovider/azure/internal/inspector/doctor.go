@@ -70,6 +70,7 @@ func (in *Inspector) examine(g Group) doctor.Group {
 	group := doctor.Group{
 		Group: in.describe(ctx, g), Source: source, TagProblems: tagProblems(source), Mode: g.Mode,
 		ResourceGroup: g.Resource.ResourceGroup, Cluster: in.Cluster, ClusterResourceGroup: in.ClusterResourceGroup,
+		IfEmpty: g.IfEmpty, OfScaleSet: g.ScaleSet != nil,
 		ScaleSet: g.ScaleSet != nil && !g.ScaleSet.ThroughAKS, Cores: in.Offerings.Demand(ctx, g.Source).Units,
 		QuotaErr: in.Offerings.Quota.Err(source.Region), LiveSizesErr: in.Offerings.Sizes.Err(source.Region),
 	}

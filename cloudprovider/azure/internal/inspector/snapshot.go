@@ -59,6 +59,8 @@ type Group struct {
 	// It completes the sentence "node group NAME ...".
 	Template   func(context.Context) (*corev1.Node, error)
 	NoTemplate string
+	// IfEmpty, if set, says why its kind cannot do without a machine.
+	IfEmpty doctor.Advice
 	// Needs lists the role actions that it takes.
 	Needs func(doctor.Scopes) []doctor.Need
 	// CheckDelete, if set, tries the reads that only a delete makes.

@@ -38,7 +38,7 @@ type setbacks struct {
 }
 
 type record struct {
-	// Until shortage is due nothing is bought, and until the others are no pod is moved there.
+	// While the shortage backoff runs, nothing is bought. While any other runs, no pod is moved to the group.
 	shortage, closure, futility, stall backoff.Retry
 	shortAt, closedAt                  time.Time
 	// heardAt is the time of the latest outcome of an increase that is taken in.

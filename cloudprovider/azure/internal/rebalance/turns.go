@@ -17,7 +17,7 @@ type turns map[string]turn
 type turn struct {
 	// passedOver is when the node was last found to have nowhere to go.
 	passedOver time.Time
-	// stalled is when a move last gave up on it. Once may be due to CA's delay after a scale-up.
+	// stalled is when a move last gave up on it. A single stall may only be CA's delay after a scale-up.
 	stalled time.Time
 	stalls  int
 }

@@ -32,6 +32,8 @@ type Candidate struct {
 	Source template.Source
 	// KeepsEvicted means that an eviction deallocates the VM, which only a list of the machines shows.
 	KeepsEvicted bool
+	// CanPark means that its kind can deallocate and start machines by name.
+	CanPark bool
 	// PoolDeallocates means that it is the scale set of an AKS pool with the scale-down mode Deallocate.
 	PoolDeallocates bool
 
