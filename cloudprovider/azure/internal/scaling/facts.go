@@ -27,8 +27,8 @@ type Growth struct {
 type Reading struct {
 	// Capacity is Azure's count for each slot that has one.
 	Capacity map[string]int
-	// Beneath is the capacity of the scale sets behind a pool's count. It may lag behind the ETag.
-	Beneath map[string]int
+	// SetCapacity is the capacity of the scale sets behind a pool's count. It may lag behind the ETag.
+	SetCapacity map[string]int
 	// Running is an agent pool's own count of each slot's running machines.
 	Running map[string]int
 	// Deployed has the VMs that were ordered within MaxLag, and when, by lower-case name. It stands in for a count.

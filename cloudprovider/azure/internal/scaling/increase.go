@@ -18,8 +18,8 @@ type increase struct {
 	call      *Call
 	// mustBuy follows a start that Azure has refused, as it would that of the other parked machines.
 	mustBuy bool
-	// repeats is for machines that a write has failed to bring, although it succeeded.
-	repeats bool
+	// repeats is the scale-up whose displaced machines it orders again, if so.
+	repeats *scaleUp
 	// admissions are several once increases are merged, and none for one of our own.
 	admissions []Admission
 	// merged are the later increases that delta includes. Each may wait for its own time.
@@ -145,6 +145,17 @@ func (s *State) reviewIncreases(now Moment) {
 	s.compactIncreases(now)
 }
 
+// cancelRepeat takes a machine that has come late off the increase that would order it again.
+func (s *State) cancelRepeat(m *machine) bool {
+	for _, q := range s.increases {
+		if q.slot == m.slot && q.repeats != nil && q.write == nil && q.delta > 0 && q.repeats.couldHaveMade(m.Machine) {
+			q.delta--
+			return true
+		}
+	}
+	return false
+}
+
 func (s *State) compactIncreases(now Moment) {
 	var first *increase
 	s.increases = slices.DeleteFunc(s.increases, func(q *increase) bool {
@@ -154,7 +165,7 @@ func (s *State) compactIncreases(now Moment) {
 			s.effects.Released = append(s.effects.Released, q.admissions...)
 			s.answer(q.call, nil, now)
 			return true
-		case q.atomic || q.call != nil && !q.call.returned:
+		case q.atomic || q.repeats != nil || q.call != nil && !q.call.returned:
 		case first == nil:
 			first = q
 		case first.slot == q.slot:

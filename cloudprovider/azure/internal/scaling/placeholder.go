@@ -19,6 +19,8 @@ type placeholder struct {
 	id      string
 	cause   *armerr.Error
 	expires time.Time
+	// unlisted is the machine that it stands in for, if a list has lost that. The list may have been stale.
+	unlisted *machine
 }
 
 // PlaceholderGroup returns the ID of the group that a placeholder's ID names.
@@ -39,7 +41,14 @@ func (s *State) addPlaceholders(sl *slot, count int, cause *armerr.Error, now Mo
 	for range count {
 		sl.placeholdersMade++ // CA backs off only for IDs that it has not seen fail before.
 		id := placeholderPrefix + url.PathEscape(sl.rules.Name) + "/" + s.RunID + "-" + strconv.Itoa(sl.placeholdersMade)
-		sl.placeholders = append(sl.placeholders, placeholder{id, cause, now.Time.Add(placeholderExpiry)})
+		sl.placeholders = append(sl.placeholders, placeholder{id: id, cause: cause, expires: now.Time.Add(placeholderExpiry)})
+	}
+}
+
+func (s *State) standInFor(m *machine, cause *armerr.Error, now Moment) {
+	sl, before := m.slot, len(m.slot.placeholders)
+	if s.addPlaceholders(sl, 1, cause, now); len(sl.placeholders) > before && !m.listed() {
+		sl.placeholders[before].unlisted = m
 	}
 }
 
@@ -56,5 +65,7 @@ func (s *State) matchPlaceholders(sl *slot, missing int, now Moment) {
 }
 
 func (sl *slot) expirePlaceholders(now Moment) {
-	sl.placeholders = slices.DeleteFunc(sl.placeholders, func(p placeholder) bool { return now.Time.After(p.expires) })
+	sl.placeholders = slices.DeleteFunc(sl.placeholders, func(p placeholder) bool {
+		return now.Time.After(p.expires) || p.unlisted != nil && p.unlisted.phase() > failed
+	})
 }

@@ -88,11 +88,6 @@ func TestACountIsTheMachinesPlusTheIncrease(t *testing.T) {
 		{"a failed VM is outside the count", func(t *testing.T) string {
 			return set(t, 2).list("0 1 2!").increase(1).try(by(count(2, "b")), "0 1 2!")
 		}, "write 3"},
-		{"or may be, as the scale set beneath a pool's count has lost it", func(t *testing.T) string {
-			r := count(3, "b")
-			r.Beneath = map[string]int{"": 2}
-			return set(t, 2).list("0 1 2!").increase(2).try(by(r), "0 1 2!")
-		}, "write 4"},
 		{"evicted and protected machines keep their places", func(t *testing.T) string {
 			return set(t, 3).list("0 1z 2p").increase(1).try(by(count(3, "a")), "0 1z 2p")
 		}, "write 4"},
@@ -129,6 +124,42 @@ func TestACountIsTheMachinesPlusTheIncrease(t *testing.T) {
 		{"which does not count what another writer's failure has left", func(t *testing.T) string {
 			return pool(t, 2).increase(1).try(by(afterFailure(Reading{Running: map[string]int{"": 2}, ETag: "b"})), upTo(2))
 		}, "wait: ListUnproven"},
+	})
+}
+
+// The pool counts a failed VM, and its scale set does not.
+func TestACountAllowsForAPlaceThatAzureMayRefill(t *testing.T) {
+	const machines = "0 1 2!"
+	ofPool := func(capacity, ofSet int, etag string) Reading {
+		r := count(capacity, etag)
+		r.SetCapacity = map[string]int{"": ofSet}
+		return r
+	}
+	first := ofPool(3, 2, "b")
+	written := func(t *testing.T, delta int) *story {
+		return set(t, 2).list(machines).increase(delta).write(first, machines).answer(nil)
+	}
+	run(t, []row{
+		{"it adds one fewer", func(t *testing.T) string { return set(t, 2).list(machines).increase(2).try(by(first), machines) }, "write 4"},
+		{"unless it is atomic", func(t *testing.T) string {
+			request := IncreaseRequested{Delta: 2, Atomic: true, Admission: Admission{Machines: 2}, Call: &Call{}}
+			return set(t, 2).list(machines).do(request).try(by(first), machines)
+		}, "write 5"},
+		{"the refill counts against the maximum", func(t *testing.T) string {
+			return set(t, 2).do(RulesSet{Rules: Rules{Name: "web", Max: 3}}).increase(1).try(by(first), machines)
+		}, "refuse 1: AboveMaximum"},
+		{"what does not come is ordered again", func(t *testing.T) string {
+			return written(t, 1).end(nil).after(readLag).read(count(3, "c")).list(machines).try(by(ofPool(3, 2, "c")), machines)
+		}, "write 4"},
+		{"unless it shows before that", func(t *testing.T) string {
+			s := written(t, 1).end(nil).after(readLag).read(count(3, "c")).list(machines)
+			return s.try(by(ofPool(3, 3, "c")), "0 1 2! 3") + ", " + s.view()
+		}, "nothing, 4: 0 1 2! 3"},
+		{"also after a further increase", func(t *testing.T) string {
+			s := written(t, 2).list("0 1 2! 3").end(nil).after(10*time.Second).increase(1).write(ofPool(4, 4, "c"), unchanged)
+			s.answer(nil).list("0 1 2! 3 4").end(nil).after(readLag).read(count(5, "d")).list(s.listed)
+			return s.try(by(ofPool(5, 5, "d")), unchanged)
+		}, "write 6"},
 	})
 }
 

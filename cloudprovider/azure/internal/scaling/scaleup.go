@@ -21,8 +21,8 @@ type scaleUp struct {
 	accepted []*increase
 	// write is the one whose operation decides.
 	write *countWrite
-	// displaced counts the old machines that may have taken a new one's place: those whose delete the write has
-	// preempted, those that it has doubted, and hidden ones that its list lacked.
+	// displaced counts the wanted machines whose place in the count an old one may have taken. They are ordered again
+	// if they do not come, and not reported as failed.
 	displaced int
 	// backdated machines have appeared since the write, and seem too old to be ours.
 	backdated []*machine
@@ -183,7 +183,7 @@ func (s *State) reviewScaleUps(sl *slot, now Moment) bool {
 func (up *scaleUp) acceptBackdated(missing int) {
 	usable := 0
 	for _, m := range up.backdated {
-		usable += oneIf(m.phase() > failed)
+		usable += oneIf(m.phase() > failed && m.State != Failed)
 	}
 	up.wanted, up.displaced, up.backdated = up.wanted-min(usable, missing), up.displaced+len(up.backdated)-usable, nil
 }
@@ -210,7 +210,7 @@ func (s *State) giveUpMissing(sl *slot, now Moment) {
 	if up.stage == scaleUpSucceeded {
 		again := min(missing, up.displaced)
 		if again > 0 {
-			s.increases = append(s.increases, &increase{slot: sl, delta: again, requested: now.Stamp, repeats: true})
+			s.increases = append(s.increases, &increase{slot: sl, delta: again, requested: now.Stamp, repeats: up})
 		}
 		up.wanted, up.displaced, missing, cause = up.wanted-again, 0, missing-again, errNeverCame
 	}

@@ -47,16 +47,16 @@ func (s *State) newSizing(sl *slot, q *increase, e Evidence, now Moment) *sizing
 	if sl == q.slot {
 		z.add = q.delta
 	}
-	if beneath, ok := e.Beneath[sl.key]; ok {
-		z.doubt(min(z.known-beneath, sl.counts.broken) - z.uncounted())
+	if ofSets, ok := e.SetCapacity[sl.key]; ok {
+		z.doubt(min(z.known-ofSets, sl.counts.broken) - z.uncounted())
 	}
 	return z
 }
 
 // doubt allows for listed machines that Azure may keep outside its count, and whose places it would then refill.
-// They keep their places, or others could be destroyed. The increase gives way instead, and asks again for what it lacks.
+// The count adds that many fewer. If Azure refills none, a second increase orders them, which an atomic one cannot have.
 func (z *sizing) doubt(machines int) {
-	if !z.increase.repeats {
+	if z.increase.repeats == nil && !z.increase.atomic {
 		machines = min(max(machines, 0), z.add)
 		z.add, z.doubted = z.add-machines, z.doubted+machines
 	}
@@ -208,18 +208,18 @@ func (z *sizing) deletesAreStuck() bool {
 
 // checkMax checks the machines that the write buys against the maximum again, now that the size is fresh.
 func (z *sizing) checkMax(existing, count int) *Action {
-	c, most, bought := z.slot.counts, z.slot.rules.Max, count-existing
+	c, most, asked, bought := z.slot.counts, z.slot.rules.Max, z.add+z.doubted, count-existing+z.doubted
 	size := existing + z.uncounted() - c.in[evicted]
 	switch over := size + bought - most; {
 	case bought == 0 || z.slot.rules.Name == "":
 	case over > 0 && over <= c.unsent:
 		return wait(errDeletesFirst)
-	case over > 0 && bought > z.add && count <= z.known:
+	case over > 0 && bought > asked && count <= z.known:
 		return wait(errListLags)
-	case over > 0 && bought > z.add:
+	case over > 0 && bought > asked:
 		return &Action{Kind: Refuse, Refused: z.increase.delta, Reason: z.errSurplusAboveMax(size, bought)}
 	case over > 0:
-		return &Action{Kind: Refuse, Refused: min(over-c.unsent, z.add), Reason: errAboveMax(size, z.add, most)}
+		return &Action{Kind: Refuse, Refused: min(over-c.unsent, asked), Reason: errAboveMax(size, asked, most)}
 	case len(z.Capacity)+len(z.Running) == 0 && z.state.mostMachines(z.slot, z.Reading, z.now)+bought > most:
 		return wait(errMayBeFull)
 	}

@@ -23,9 +23,9 @@ type start struct {
 }
 
 var (
-	errStillParking = obstacle("StillParking", "the machine that was to be started has not finished stopping")
-	errStartOverrun = obstacle("DeletedWhileStarting", "somebody has deleted the machine while it was being started")
-	errNeverStarted = armerr.New(armerr.Other, "MachineNeverStarted", "Azure's operation succeeded, but the machine is not running")
+	errStillParking   = obstacle("StillParking", "the machine that was to be started has not finished stopping")
+	errDeletedInStart = obstacle("DeletedWhileStarting", "somebody has deleted the machine while it was being started")
+	errNeverStarted   = armerr.New(armerr.Other, "MachineNeverStarted", "Azure's operation succeeded, but the machine is not running")
 )
 
 func (st *start) pending() bool { return st != nil && !st.over }
@@ -162,7 +162,7 @@ func (s *State) reviewStarts(now Moment) {
 		case why == nil:
 		case why.Class.OutOfResources() || why.Class.Transient():
 			m.start, lost, cause = nil, append(lost, m), why
-			s.addPlaceholders(m.slot, 1, why, now)
+			s.standInFor(m, why, now)
 		default:
 			s.emitFor([]*machine{m}, StartRefused, why)
 			s.askAgain(m).mustBuy = true
@@ -193,8 +193,8 @@ func (s *State) reviewStart(m *machine, now Moment) *armerr.Error {
 		m.start = nil
 	case m.parkInDoubt(), m.phase() <= deleting && st.isOwed():
 		s.askAgain(m)
-	case m.phase() <= deleting && st.pending() && !st.ended():
-		return errStartOverrun // To replace it at once would buy one too many if the list is stale.
+	case m.phase() <= deleting && st.pending() && (!st.ended() || m.Power != PowerOn):
+		return errDeletedInStart // To replace it at once would buy one too many if the list is stale.
 	case m.phase() <= deleting:
 		m.start = nil
 	case st.over:

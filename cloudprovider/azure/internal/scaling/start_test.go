@@ -78,6 +78,14 @@ func TestMachineThatIsDeletedDuringItsStartIsReported(t *testing.T) {
 			s, start := starting(t)
 			return s.list("0").do(OperationEnded{Action: start, Cause: noCapacity, Listed: true}).view()
 		}, "2: 0 !"},
+		{"also if the operation ends before a list shows it", func(t *testing.T) string {
+			s, start := starting(t)
+			return s.do(OperationEnded{Action: start, Listed: true}).list("0").view()
+		}, "2: 0 !"},
+		{"until a later list has it after all", func(t *testing.T) string {
+			s, _ := starting(t)
+			return s.list("0").list("0 1").view()
+		}, "2: 0 1"},
 		{"but not after the start has worked", func(t *testing.T) string {
 			s, start := starting(t)
 			return s.list("0 1").do(OperationEnded{Action: start, Listed: true}).list("0").view()

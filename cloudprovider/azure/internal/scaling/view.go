@@ -56,7 +56,7 @@ func (m *machine) reservesPlace() bool {
 		return true
 	case parked:
 		return m.grounded()
-	case deleting: // It stays unless an earlier try has worked.
+	case deleting: // Azure deletes no protected VM, so it is likely to stay.
 		return m.Protected && m.State != Deleting
 	default:
 		return false

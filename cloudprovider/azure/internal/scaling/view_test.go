@@ -48,6 +48,11 @@ func TestAScaleUpHoldsUpTheTarget(t *testing.T) {
 			s.born["9"] = s.now.Time.Add(-time.Hour)
 			return s.list("0 1 2 9z").end(nil).after(readLag).read(count(4, "b")).list("0 1 2 9z").try(by(count(4, "b")), unchanged)
 		}, "write 5"},
+		{"nor is one that has failed", func(t *testing.T) string {
+			s := growing(t)
+			s.born["9"] = s.now.Time.Add(-time.Hour)
+			return s.list("0 1 2 9!").end(nil).after(readLag).read(count(4, "b")).list("0 1 2 9!").try(by(count(4, "b")), unchanged)
+		}, "write 5"},
 		{"nor one that was listed before the write", func(t *testing.T) string {
 			s := set(t, 2).increase(1).write(spot(count(2, "a")), unchanged).answer(noReply)
 			s.born["8"] = s.now.Time.Add(-time.Hour)

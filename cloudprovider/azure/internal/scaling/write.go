@@ -15,7 +15,7 @@ import (
 type countWrite struct {
 	growth Growth
 	basis  Reading
-	// doubted is as in a sizing.
+	// doubted machines are left out of the counts, as Azure may make them unasked.
 	doubted int
 	// notes are the transitions that it makes true if Azure accepts it.
 	notes []Transition
@@ -72,7 +72,7 @@ func (s *State) send(q *increase, w *countWrite, now Moment) {
 		up.requested = q.requested.Time
 	}
 	up.wanted, up.sending = max(c.undelivered-c.surplus, 0)+c.missing, q
-	up.reported, up.backdated, up.displaced = 0, nil, w.doubted
+	up.reported, up.backdated, up.displaced = 0, nil, min(up.displaced, c.missing)+w.doubted
 	q.write, s.write, s.writtenAt, w.sentAt, w.spare = w, w, now.Stamp, now.Time, sl.spare
 	for key, count := range w.growth.Counts {
 		s.slots[key].adopted.places = 0
