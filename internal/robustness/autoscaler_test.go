@@ -187,12 +187,17 @@ func decrease(w *world, _ string, g *group) bool {
 	after, left := w.view(handle)
 	// An overprovisioning set has more machines than its target while they are being created.
 	had, has := before-staying(instances), after-staying(left)
+	// What the decrease leaves may be met at once by a parked machine, which CA is then shown.
+	taken := staying(slices.DeleteFunc(slices.Clone(left), func(i cloudprovider.Instance) bool {
+		return slices.ContainsFunc(instances, func(shown cloudprovider.Instance) bool { return shown.Id == i.Id })
+	}))
+	has += taken
 	if err != nil || has != max(had-delta, 0) && (!g.overprovisions || has < had-delta || has > max(had-delta, 0)) {
 		w.violate("a decrease of %s by %d took the machines that it lacks from %d to %d: %v", g.id, delta, had, has, err)
 	}
 	w.note("decrease %s from %d to %d", g.id, before, after)
 	// Placeholders go first, and the provider was let off those when they were shown.
-	withdrawnStarts := staying(instances) - staying(left)
+	withdrawnStarts := staying(instances) - staying(left) + taken
 	placeholders := len(slices.DeleteFunc(instances, func(i cloudprovider.Instance) bool { return !isPlaceholder(i) }))
 	w.account(g, func(l *ledger) { l.release(max(had-has-placeholders, 0) + withdrawnStarts) })
 	w.checkAnswers(g)
