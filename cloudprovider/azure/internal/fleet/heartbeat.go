@@ -35,6 +35,9 @@ func (h *Heartbeat) Beat() {
 	now := time.Now()
 	if gap := now.Sub(h.last); h.loops > 0 {
 		h.lapsed = h.lapsedBy(now)
+		if !h.shutdown.Time.Before(h.last) {
+			gap = 0 // The time that CA takes to restart says nothing of its loops.
+		}
 		// The estimate rises only after two long gaps in a row. It falls slowly, as a busy CA loops without a pause.
 		h.interval = min(max(min(gap, h.lastGap), h.interval*3/4), maxSilence)
 		h.lastGap = gap
