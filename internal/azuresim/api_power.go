@@ -15,7 +15,7 @@ func (s *Sim) deallocateInstances(r *request) (reply, *apiError) {
 		return reply{}, conflict(OperationNotAllowed, "Operation 'deallocate' is not supported for VMs or VM Scale Set instances using an ephemeral OS disk.")
 	}
 	op := s.newPowerOperation(r)
-	for _, m := range machines {
+	for _, m := range slices.DeleteFunc(machines, (*machine).gone) {
 		switch power := m.state.latest().power; {
 		case op.outcome != nil:
 			s.switchPower(op, m, power, powerGoal{power, op.outcome})
@@ -34,8 +34,8 @@ func (s *Sim) startInstances(r *request) (reply, *apiError) {
 	if err != nil {
 		return reply{}, err
 	}
-	op := s.newPowerOperation(r)
-	machines = slices.DeleteFunc(machines, func(m *machine) bool { return m.state.latest().power == PowerRunning })
+	op := s.newPowerOperation(r) // It may preempt a creation, whose machines then go.
+	machines = slices.DeleteFunc(machines, func(m *machine) bool { return m.gone() || m.state.latest().power == PowerRunning })
 	for n, m := range machines {
 		if f := s.fateOf(op, m.placement, n, nil); f != nil {
 			op.outcome = cmp.Or(op.outcome, f.failure)
