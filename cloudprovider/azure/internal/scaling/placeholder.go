@@ -65,7 +65,10 @@ func (s *State) matchPlaceholders(sl *slot, missing int, now Moment) {
 }
 
 func (sl *slot) expirePlaceholders(now Moment) {
-	sl.placeholders = slices.DeleteFunc(sl.placeholders, func(p placeholder) bool {
-		return now.Time.After(p.expires) || p.unlisted != nil && p.unlisted.phase() > failed
-	})
+	sl.placeholders = slices.DeleteFunc(sl.placeholders, func(p placeholder) bool { return now.Time.After(p.expires) })
+}
+
+// withdrawPlaceholders drops those whose machines are back.
+func (sl *slot) withdrawPlaceholders() {
+	sl.placeholders = slices.DeleteFunc(sl.placeholders, func(p placeholder) bool { return p.unlisted != nil && p.unlisted.phase() > failed })
 }

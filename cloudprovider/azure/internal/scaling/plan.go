@@ -125,7 +125,7 @@ func (s *State) PlanIncrease(e Evidence, now Moment) Action {
 func (s *State) planIncrease(q *increase, e Evidence, now Moment) Action {
 	switch up := q.slot.scaleUp; {
 	case q.write != nil:
-		return planResend(q, e.Reading, now)
+		return s.planResend(q, e, now)
 	case s.write.hiddenFrom(e.Reading) || e.ETag != s.etag && e.ETag != "":
 		return Action{Kind: Wait, Reason: errCountsLag}
 	case e.Busy && !s.Overlaps:
@@ -140,7 +140,7 @@ func (s *State) planIncrease(q *increase, e Evidence, now Moment) Action {
 
 // planCounts sizes every slot, since counts are absolute and written together.
 func (s *State) planCounts(q *increase, e Evidence, now Moment) Action {
-	w := &countWrite{basis: e.Reading, growth: Growth{Slot: q.slot.key, Add: q.delta, Counts: map[string]int{}}}
+	w := &countWrite{basis: e.Reading, members: map[string]int{}, growth: Growth{Slot: q.slot.key, Add: q.delta, Counts: map[string]int{}}}
 	for _, sl := range s.slotsWritten(q.slot, e.Reading) {
 		sizing := s.newSizing(sl, q, e, now)
 		count, first := sizing.count()
@@ -149,19 +149,25 @@ func (s *State) planCounts(q *increase, e Evidence, now Moment) Action {
 			action.BehindDeletes = action.Kind == Wait && sl.counts.revivable > 0 && action.Reason != errDeletesFirst
 			return action
 		}
-		w.growth.Counts[sl.key], w.doubted, w.notes = count, w.doubted+sizing.doubted, append(w.notes, sizing.notes...)
+		w.growth.Counts[sl.key], w.members[sl.key] = count, sl.counts.members
+		w.doubted, w.notes = w.doubted+sizing.doubted, append(w.notes, sizing.notes...)
 	}
 	return Action{Kind: SetCount, write: w}
 }
 
 // planResend sends a write that got no reply again only unchanged, and only while all that it rested on still stands.
-func planResend(q *increase, fresh Reading, now Moment) Action {
+func (s *State) planResend(q *increase, fresh Evidence, now Moment) Action {
 	basis := q.write.basis
 	sameCounts := maps.Equal(fresh.Capacity, basis.Capacity) && maps.Equal(fresh.Running, basis.Running)
-	if q.mayResend(now) && fresh.ETag == basis.ETag && sameCounts && (fresh.Failure == nil) == (basis.Failure == nil) {
-		return Action{Kind: SetCount, write: q.write}
+	switch {
+	case !q.mayResend(now) || fresh.ETag != basis.ETag || !sameCounts || (fresh.Failure == nil) != (basis.Failure == nil):
+		return Action{Kind: StopAsking}
+	case s.listedAt.before(fresh.Began):
+		return Action{Kind: ListMachines}
+	case s.anySlot(func(sl *slot) bool { return sl.counts.members < q.write.members[sl.key] }):
+		return Action{Kind: StopAsking} // The count would buy the lost machines again.
 	}
-	return Action{Kind: StopAsking}
+	return Action{Kind: SetCount, write: q.write}
 }
 
 // PlanDelete names all the machines that may be parked now in one request, or else all that may be deleted.

@@ -353,7 +353,8 @@ func TestAWriteWithoutAReplyIsSentAgainOnlyUnchanged(t *testing.T) {
 		return begin(t, Options{Overlaps: true}, count(2, etag), upTo(2)).increase(2).write(count(2, etag), unchanged).answer(noReply)
 	}
 	run(t, []row{
-		{"the ETag stands", func(t *testing.T) string { return lost(t, "a").try(by(count(2, "a")), "") }, "write 4"},
+		{"the ETag stands", func(t *testing.T) string { return lost(t, "a").try(by(count(2, "a")), unchanged) }, "write 4"},
+		{"but a machine is being deleted", func(t *testing.T) string { return lost(t, "a").try(by(count(2, "a")), "0 1-") }, "stop asking"},
 		{"it has moved", func(t *testing.T) string { return lost(t, "a").try(by(count(4, "b")), "") }, "stop asking"},
 		{"an operation has failed, whose machines it counted on", func(t *testing.T) string {
 			return lost(t, "a").try(by(afterFailure(count(2, "a"))), "")

@@ -125,7 +125,11 @@ func (s *State) Apply(event Event, now Moment) Effects {
 // Tick lets time pass.
 type Tick struct{}
 
-func (Tick) apply(*State, Moment) {}
+func (Tick) apply(s *State, now Moment) {
+	for _, sl := range s.slots {
+		sl.expirePlaceholders(now)
+	}
+}
 
 // RulesSet makes a slot a node group, changes its bounds, or releases it.
 type RulesSet struct {
