@@ -2,6 +2,8 @@ package fleet
 
 import (
 	"context"
+	"errors"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,8 +16,8 @@ import (
 const (
 	// parallelProtectionReads keeps a large delete within the reads that Resource Manager refills each second.
 	parallelProtectionReads = 8
-	// protectionFreshFor is how long an answer clears a machine for a delete, while the other reads wait for a rate limit.
-	protectionFreshFor = 20 * time.Second
+	// protectionFreshFor is how long the first answer waits for the others. Those that are left go with the next delete.
+	protectionFreshFor = 30 * time.Second
 )
 
 // addProtection reads one by one what the list has left out, where it matters. A failure concerns only its machine.
@@ -31,21 +33,27 @@ func (r *Resource) addProtection(ctx context.Context, machines []scaling.Machine
 			}
 		}
 	})
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var first sync.Once
 	var reads errgroup.Group
 	reads.SetLimit(parallelProtectionReads)
-	readAt := make([]time.Time, len(due))
-	for i, m := range due {
+	for _, m := range due {
 		reads.Go(func() error {
+			var protected bool
 			cause := armerr.Of(tasks.Contain(ctx, func() (err error) {
-				m.Protected, err = r.backend.ReadProtection(ctx, m.ID)
+				protected, err = r.backend.ReadProtection(ctx, m.ID)
 				return err
 			}))
-			m.ProtectionUnread, m.ProtectionErr, readAt[i] = cause != nil, cause, time.Now()
+			switch {
+			case cause == nil:
+				m.Protected, m.ProtectionUnread = protected, false
+				first.Do(func() { time.AfterFunc(protectionFreshFor, stop) })
+			case !errors.Is(ctx.Err(), context.Canceled):
+				m.ProtectionErr = cause
+			}
 			return nil
 		})
 	}
 	_ = reads.Wait() // The machines have the errors.
-	for i, m := range due {
-		m.ProtectionUnread = m.ProtectionUnread || !m.Protected && time.Since(readAt[i]) > protectionFreshFor
-	}
 }

@@ -12,14 +12,16 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 )
 
-func TestProtectionThatWasReadLongBeforeTheOthersClearsNoMachine(t *testing.T) {
+func TestReadsOfProtectionEndBeforeTheFirstAnswerIsOld(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, backend := klog.NewContext(t.Context(), klog.Logger{}), (&instantSet{}).backend()
-		backend.ReadProtection = func(_ context.Context, vm armid.VM) (bool, error) {
+		backend.ReadProtection = func(ctx context.Context, vm armid.VM) (bool, error) {
+			delay := time.Minute // However slow the first answer is, it counts.
 			if vm == member(2) {
-				time.Sleep(protectionFreshFor + time.Second)
+				delay += protectionFreshFor + time.Second
 			}
-			return vm == member(1), nil
+			pause(ctx, delay, nil)
+			return vm == member(1), ctx.Err()
 		}
 		f := NewFleet(ctx, nil)
 		defer f.Close()
@@ -35,7 +37,8 @@ func TestProtectionThatWasReadLongBeforeTheOthersClearsNoMachine(t *testing.T) {
 			machines[i].Protected, machines[i].ProtectionUnread = false, true
 		}
 		r.addProtection(ctx, machines)
-		if early, protected, late := machines[0], machines[1], machines[2]; !early.ProtectionUnread || !protected.Protected || late.ProtectionUnread {
+		if free, protected, late := machines[0], machines[1], machines[2]; free.ProtectionUnread || !protected.Protected ||
+			!late.ProtectionUnread || late.ProtectionErr != nil {
 			t.Errorf("the machines are %+v", machines)
 		}
 	})
