@@ -216,7 +216,7 @@ func (s *State) whyNotDeleteAfter(r Reading, m *machine, now Moment) *armerr.Err
 	return nil
 }
 
-// mayHaveReusedID is for a second try, which a stale list could send after a machine that has the ID by now.
+// mayHaveReusedID reports whether a retried delete could hit a new VM that has taken over the ID.
 func (s *State) mayHaveReusedID(d *intent, r Reading, now Moment) bool {
 	rose := d.requested.before(s.roseAt)
 	if d.tries == 0 { // A refused try has freed no ID, but the machine may have gone in another way.

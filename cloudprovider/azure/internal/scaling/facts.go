@@ -27,7 +27,7 @@ type Growth struct {
 type Reading struct {
 	// Capacity is Azure's count for each slot that has one.
 	Capacity map[string]int
-	// SetCapacity is the capacity of the scale sets behind a pool's count. It may lag behind the ETag.
+	// SetCapacity is the capacity of the scale sets behind a pool's count. It may be out of date.
 	SetCapacity map[string]int
 	// Running is an agent pool's own count of each slot's running machines.
 	Running map[string]int

@@ -16,9 +16,9 @@ type increase struct {
 	atomic    bool
 	requested Stamp
 	call      *Call
-	// mustBuy follows a start that Azure has refused, as it would that of the other parked machines.
+	// mustBuy skips parked machines: Azure refused to start one, and would refuse the others.
 	mustBuy bool
-	// repeats is the scale-up whose displaced machines it orders again, if so.
+	// repeats, if set, is the scale-up whose shortfall this orders again.
 	repeats *scaleUp
 	// admissions are several once increases are merged, and none for one of our own.
 	admissions []Admission
@@ -145,15 +145,17 @@ func (s *State) reviewIncreases(now Moment) {
 	s.compactIncreases(now)
 }
 
-// cancelRepeat takes a machine that has come late off the increase that would order it again.
-func (s *State) cancelRepeat(m *machine) bool {
-	for _, q := range s.increases {
-		if q.slot == m.slot && q.repeats != nil && q.write == nil && q.delta > 0 && q.repeats.couldHaveMade(m.Machine) {
-			q.delta--
-			return true
-		}
+// cancelRepeat has a scale-up want a machine that has come late, in place of the increase that would order it again.
+func (s *State) cancelRepeat(m *machine) {
+	sl, usable := m.slot, m.State != Failed && m.State != Deleting && !m.stopped()
+	i := slices.IndexFunc(s.increases, func(q *increase) bool {
+		return q.slot == sl && q.repeats != nil && q.write == nil && q.delta > 0 && cmp.Or(sl.scaleUp, q.repeats).couldHaveMade(m.Machine)
+	})
+	if i >= 0 && usable && sl.counts.missing == 0 {
+		sl.scaleUp = cmp.Or(sl.scaleUp, s.increases[i].repeats)
+		sl.scaleUp.wanted++
+		s.increases[i].delta--
 	}
-	return false
 }
 
 func (s *State) compactIncreases(now Moment) {

@@ -66,7 +66,7 @@ func (m *machine) beingDeleted() bool {
 	return m.listed() && m.State == Deleting
 }
 
-// passDeleteOn marks the machine's successor as deleted, if a stale list made us delete the ID when it already had it.
+// passDeleteOn marks the next VM with this ID as deleted, if it already had the ID when our delete was sent.
 func (m *machine) passDeleteOn(successor *machine) {
 	d := m.intent
 	if d == nil || d.stage != deleteDone || successor == nil || successor.leaving() || successor.scaleUp != nil {
@@ -267,7 +267,7 @@ func (s *State) failDelete(batch []*machine, cause *armerr.Error, now Moment, en
 	s.resync.soon(firstResync, now)
 	s.emitFor(batch, DeleteFailed, cause)
 	for _, m := range batch {
-		m.intent.stage = deleteSent // Or the first one's error would withdraw the rest of its call, for another cause.
+		m.intent.stage = deleteSent // Keeps the first undo from marking the others as withdrawn, which would hide the cause.
 	}
 	for _, m := range batch {
 		m.slot.lastFailure = &Failure{Cause: cause, At: now.Time}

@@ -181,6 +181,8 @@ func (m *machine) member() bool {
 	return m.listed() && m.State != Deleting && (m.intent == nil || m.intent.stage <= parkSent)
 }
 
+func (m *machine) hasLeft() bool { return !m.member() }
+
 // runs reports whether a pool's status counts the machine, as far as we can tell.
 func (m *machine) runs() bool {
 	return m.Power == PowerOn || m.Power == PowerUnread && m.State != Failed && m.State != Creating

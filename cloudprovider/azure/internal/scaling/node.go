@@ -144,8 +144,8 @@ func (m *machine) markWanted(now Moment) Mark {
 	if why := m.whyUnready(now); why != Unmarked && !node.Ready {
 		return why
 	}
-	// Until the Node is usable, CA must take it for one that is on its way. If it never is, CA removes it even with an
-	// old mark, but not once it has halted.
+	// Until the Node is usable, CA must take it for one that is on its way. Once overdue, it stays marked
+	// only if unready Nodes would otherwise halt CA.
 	if c := m.slot.counts; node.Mark.Soft() && (!m.overdue || TooManyUnready(c.unusable, c.in[running])) {
 		return node.Mark
 	}

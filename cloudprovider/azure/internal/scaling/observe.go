@@ -131,9 +131,7 @@ func (s *State) add(listed Machine, earlier *machine) *machine {
 			return m
 		}
 	}
-	if m.slot.counts.missing == 0 && s.cancelRepeat(m) {
-		return m
-	}
+	s.cancelRepeat(m)
 	if up := m.slot.scaleUp; up != nil && up.couldHaveMade(listed) {
 		m.scaleUp, m.undelivered, m.spare = up, true, m.slot.spare
 		return m

@@ -19,7 +19,7 @@ type placeholder struct {
 	id      string
 	cause   *armerr.Error
 	expires time.Time
-	// unlisted is the machine that it stands in for, if a list has lost that. The list may have been stale.
+	// unlisted is the machine that vanished from the list. If it returns, the placeholder is dropped.
 	unlisted *machine
 }
 
@@ -70,5 +70,7 @@ func (sl *slot) expirePlaceholders(now Moment) {
 
 // withdrawPlaceholders drops those whose machines are back.
 func (sl *slot) withdrawPlaceholders() {
-	sl.placeholders = slices.DeleteFunc(sl.placeholders, func(p placeholder) bool { return p.unlisted != nil && p.unlisted.phase() > failed })
+	sl.placeholders = slices.DeleteFunc(sl.placeholders, func(p placeholder) bool {
+		return p.unlisted != nil && p.unlisted.phase() > failed && p.unlisted.start == nil
+	})
 }

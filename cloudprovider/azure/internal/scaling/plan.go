@@ -140,7 +140,7 @@ func (s *State) planIncrease(q *increase, e Evidence, now Moment) Action {
 
 // planCounts sizes every slot, since counts are absolute and written together.
 func (s *State) planCounts(q *increase, e Evidence, now Moment) Action {
-	w := &countWrite{basis: e.Reading, members: map[string]int{}, growth: Growth{Slot: q.slot.key, Add: q.delta, Counts: map[string]int{}}}
+	w := &countWrite{basis: e.Reading, growth: Growth{Slot: q.slot.key, Add: q.delta, Counts: map[string]int{}}}
 	for _, sl := range s.slotsWritten(q.slot, e.Reading) {
 		sizing := s.newSizing(sl, q, e, now)
 		count, first := sizing.count()
@@ -149,9 +149,9 @@ func (s *State) planCounts(q *increase, e Evidence, now Moment) Action {
 			action.BehindDeletes = action.Kind == Wait && sl.counts.revivable > 0 && action.Reason != errDeletesFirst
 			return action
 		}
-		w.growth.Counts[sl.key], w.members[sl.key] = count, sl.counts.members
-		w.doubted, w.notes = w.doubted+sizing.doubted, append(w.notes, sizing.notes...)
+		w.growth.Counts[sl.key], w.doubted, w.notes = count, w.doubted+sizing.doubted, append(w.notes, sizing.notes...)
 	}
+	w.members = slices.DeleteFunc(slices.Clone(s.machines), (*machine).hasLeft)
 	return Action{Kind: SetCount, write: w}
 }
 
@@ -164,8 +164,10 @@ func (s *State) planResend(q *increase, fresh Evidence, now Moment) Action {
 		return Action{Kind: StopAsking}
 	case s.listedAt.before(fresh.Began):
 		return Action{Kind: ListMachines}
-	case s.anySlot(func(sl *slot) bool { return sl.counts.members < q.write.members[sl.key] }):
-		return Action{Kind: StopAsking} // The count would buy the lost machines again.
+	case slices.ContainsFunc(q.write.members, (*machine).hasLeft):
+		return Action{Kind: StopAsking} // The count would buy it again.
+	case s.anySlot(func(sl *slot) bool { return sl.counts.members-sl.counts.broken > q.write.growth.Counts[sl.key] }):
+		return Action{Kind: StopAsking} // It would destroy some.
 	}
 	return Action{Kind: SetCount, write: q.write}
 }

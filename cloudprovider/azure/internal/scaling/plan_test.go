@@ -155,6 +155,14 @@ func TestACountAllowsForAPlaceThatAzureMayRefill(t *testing.T) {
 			s := written(t, 1).end(nil).after(readLag).read(count(3, "c")).list(machines)
 			return s.try(by(ofPool(3, 3, "c")), "0 1 2! 3") + ", " + s.view()
 		}, "nothing, 4: 0 1 2! 3"},
+		{"and is then followed like any other", func(t *testing.T) string {
+			s := written(t, 1).end(nil).after(readLag).read(count(3, "c")).list(machines).list("0 1 2! 3+")
+			return s.after(readLag).read(count(3, "c")).list(machines).view()
+		}, "4: 0 1 2! !"},
+		{"but not if it is evicted", func(t *testing.T) string {
+			s := written(t, 1).end(nil).after(readLag).read(count(3, "c")).list(machines)
+			return s.try(by(ofPool(4, 4, "d")), "0 1 2! 3z")
+		}, "write 5"},
 		{"also after a further increase", func(t *testing.T) string {
 			s := written(t, 2).list("0 1 2! 3").end(nil).after(10*time.Second).increase(1).write(ofPool(4, 4, "c"), unchanged)
 			s.answer(nil).list("0 1 2! 3 4").end(nil).after(readLag).read(count(5, "d")).list(s.listed)
@@ -355,6 +363,8 @@ func TestAWriteWithoutAReplyIsSentAgainOnlyUnchanged(t *testing.T) {
 	run(t, []row{
 		{"the ETag stands", func(t *testing.T) string { return lost(t, "a").try(by(count(2, "a")), unchanged) }, "write 4"},
 		{"but a machine is being deleted", func(t *testing.T) string { return lost(t, "a").try(by(count(2, "a")), "0 1-") }, "stop asking"},
+		{"even if another has come", func(t *testing.T) string { return lost(t, "a").try(by(count(2, "a")), "0 1- 2+") }, "stop asking"},
+		{"more are listed than it has room for", func(t *testing.T) string { return lost(t, "a").try(by(count(2, "a")), upTo(5)) }, "stop asking"},
 		{"it has moved", func(t *testing.T) string { return lost(t, "a").try(by(count(4, "b")), "") }, "stop asking"},
 		{"an operation has failed, whose machines it counted on", func(t *testing.T) string {
 			return lost(t, "a").try(by(afterFailure(count(2, "a"))), "")

@@ -47,7 +47,7 @@ func (StrayNoticed) apply(s *State, now Moment) {
 func (s *State) resyncAfterList(at Stamp, now Moment) {
 	switch {
 	case at.before(s.resync.wanted): // The list is older than the reason for another.
-	case at.Time.Before(s.resync.next) && s.countsInDoubt(): // A list that others asked for must not put off the reading.
+	case at.Time.Before(s.resync.next) && s.countsInDoubt(): // An unplanned list must not delay the read of the counts.
 	case s.unsettled():
 		s.planResync(now)
 	default:

@@ -67,7 +67,7 @@ func (up *scaleUp) couldHaveMade(m Machine) bool {
 	return m.Created.IsZero() || !m.Created.Before(up.firstSent) || skewed
 }
 
-// giveUp takes from a write that is on its way first, so that it stays given up if Azure refuses that write.
+// giveUp cancels machines, first those of the write in flight, so that a retry does not order them again.
 func (up *scaleUp) giveUp(machines int) {
 	if q := up.sending; q != nil {
 		taken := min(machines, q.delta)
@@ -179,7 +179,7 @@ func (s *State) reviewScaleUps(sl *slot, now Moment) bool {
 	return true
 }
 
-// acceptBackdated lets Azure's success and a full list outweigh its timestamps. A machine that CA cannot use is no delivery.
+// acceptBackdated counts usable machines as delivered although they seem too old, and marks the rest for reordering.
 func (up *scaleUp) acceptBackdated(missing int) {
 	usable := 0
 	for _, m := range up.backdated {

@@ -54,7 +54,7 @@ func (s *State) newSizing(sl *slot, q *increase, e Evidence, now Moment) *sizing
 }
 
 // doubt allows for listed machines that Azure may keep outside its count, and whose places it would then refill.
-// The count adds that many fewer. If Azure refills none, a second increase orders them, which an atomic one cannot have.
+// The write orders that many fewer, and a second increase makes up any shortfall. Atomic increases skip this.
 func (z *sizing) doubt(machines int) {
 	if z.increase.repeats == nil && !z.increase.atomic {
 		machines = min(max(machines, 0), z.add)
@@ -148,7 +148,7 @@ func (z *sizing) signOfLag() string {
 		return "it shows machines as being created, although no operation is running"
 	case z.Busy && z.Stray != "": // Its machine may take the place of one whose delete the list does not show either.
 		return z.Stray + " is not in it"
-	case z.Busy && z.lostWhileCreating(): // Likewise.
+	case z.Busy && z.lostWhileCreating(): // Another writer may have deleted an old one to make room.
 		return "it has lost a machine that was being created"
 	case z.Overprovisions && c.in[creating] > 0 && c.revivable+c.departed > 0:
 		return "overprovisioned machines cannot be told from deleted ones that the count still includes"

@@ -85,7 +85,7 @@ func (s *State) takeParked(q *increase) {
 	}
 }
 
-// dueStarts wait for the Node to show that the machine has stopped. Or else it would pass for one that has returned.
+// dueStarts omits machines whose Node is still Ready from before the park, as they would look restarted.
 func (s *State) dueStarts() (batch []*machine) {
 	for _, m := range s.machines {
 		if m.start.pending() && m.start.stage == powerQueued && (m.park == nil || m.park.ended()) && !m.watched.Ready {
@@ -103,7 +103,7 @@ func (s *State) planStart() Action {
 	return action
 }
 
-// sendStarts lets the callers go. If the rest of an increase failed its call now, CA would not expect these machines.
+// sendStarts answers the callers with success: after an error, CA would not expect the started machines.
 func (s *State) sendStarts(batch []*machine, now Moment) {
 	for _, m := range batch {
 		st := m.start
@@ -150,7 +150,7 @@ func (s *State) concludeStart(a Action, cause *armerr.Error, again bool, now Mom
 	}
 }
 
-// reviewStarts reports failed starts as CA knows failed creations. One that Azure will not even try is bought instead.
+// reviewStarts reports failed starts to CA as failed creations. If Azure refuses a start, a machine is bought.
 func (s *State) reviewStarts(now Moment) {
 	var lost []*machine
 	var cause *armerr.Error

@@ -86,6 +86,10 @@ func TestMachineThatIsDeletedDuringItsStartIsReported(t *testing.T) {
 			s, _ := starting(t)
 			return s.list("0").list("0 1").view()
 		}, "2: 0 1"},
+		{"which another increase's start is not", func(t *testing.T) string {
+			s, _ := starting(t)
+			return s.list("0").list("0 1o").increase(1).view()
+		}, "3: 0 1+ !"},
 		{"but not after the start has worked", func(t *testing.T) string {
 			s, start := starting(t)
 			return s.list("0 1").do(OperationEnded{Action: start, Listed: true}).list("0").view()

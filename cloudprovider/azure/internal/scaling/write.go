@@ -15,8 +15,8 @@ import (
 type countWrite struct {
 	growth Growth
 	basis  Reading
-	// members is how many machines each slot had in the list that it rests on.
-	members map[string]int
+	// members are the machines that its counts include.
+	members []*machine
 	// doubted machines are left out of the counts, as Azure may make them unasked.
 	doubted int
 	// notes are the transitions that it makes true if Azure accepts it.
