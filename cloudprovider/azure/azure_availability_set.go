@@ -155,7 +155,7 @@ func (*AvailabilitySet) describe(group *inspector.Group) {
 	group.NoTemplate = "is an availability set, which has no template: CA copies one of its Nodes"
 }
 
-// availabilitySetNeeds leaves out whatever else a deployment's template makes.
+// availabilitySetNeeds omits the permissions for a template's other resources.
 func availabilitySetNeeds(scopes doctor.Scopes) []doctor.Need {
 	const deployments = "Microsoft.Resources/deployments"
 	needs := []doctor.Need{scopes.ListVMs()}

@@ -46,7 +46,7 @@ type scaleSetInfo struct {
 	computerNamePrefix string
 	// counts came with the list. They are zero if it had none.
 	counts scaling.Reading
-	// digest is that of the list's item.
+	// digest hashes its listed JSON.
 	digest [sha256.Size]byte
 }
 

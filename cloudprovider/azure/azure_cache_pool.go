@@ -149,7 +149,7 @@ func unfinishedUpgrade(pool poolProperties) string {
 	return ""
 }
 
-// holdOfSets ends when AKS has not confirmed it for long, since scale sets can be scaled without AKS.
+// holdOfSets is the pool's hold on its scale sets. It lapses if AKS cannot be read for long, as they scale without AKS.
 func (p *agentPoolInfo) holdOfSets(config *Config) string {
 	if time.Since(p.readAt) > refresher.InventoryLife(config.VMSSCacheTTL) {
 		return ""

@@ -29,7 +29,7 @@ type AzureManager struct { //nolint:revive // The name that users of CA's in-tre
 	directory *directory
 	refresher *refresher.Refresher
 	gpuLabel  string
-	// closeJournal writes what is left of it.
+	// closeJournal flushes the journal.
 	closeJournal func()
 }
 

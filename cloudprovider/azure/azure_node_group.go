@@ -125,8 +125,7 @@ func (g *nodeGroup) Id() string { return g.id } //nolint:revive // CA's spelling
 // MinSize returns the minimum, less the protected machines, which CA does not see.
 func (g *nodeGroup) MinSize() int { return g.slot.View().Min }
 
-// MaxSize returns the maximum, less the protected and stopped machines that CA does not see. While a move occupies
-// a pool, it sends CA elsewhere for all but the move's machines.
+// MaxSize returns the maximum, less the protected and stopped machines that CA does not see. While a move is buying in a pool, it is lowered so that CA grows other groups.
 func (g *nodeGroup) MaxSize() int {
 	view := g.slot.View()
 	if view.BusyWithSpares {

@@ -167,8 +167,8 @@ func (s *ScaleSet) describe(group *inspector.Group) {
 	}
 }
 
-// checkProtectionRead tries one VM, or up to three if they are not found, as one may have just gone. A failure that a
-// delete would wait out says nothing.
+// checkProtectionRead tries one VM, or up to three if they are not found, as one may have just gone. Transient
+// failures are ignored.
 func (s *ScaleSet) checkProtectionRead(ctx context.Context) (err error) {
 	tries := 3
 	for _, instance := range s.slot.Instances() {

@@ -26,7 +26,7 @@ type Fleet struct {
 	index    index
 	misnamed misnamedNodes
 	log      klog.Logger
-	// busy is procs.Busy for work under any context, also that of a call from CA.
+	// busy calls procs.Busy with the fleet's context, which CA's calls lack.
 	busy func() (done func())
 }
 

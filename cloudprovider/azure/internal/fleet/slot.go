@@ -39,7 +39,7 @@ type managedGroup struct {
 
 // Policy decides what a group may ask Azure for, and hears how it went. It is called without the resource's lock.
 type Policy interface {
-	// Admit says how many of the machines are worth asking for. So many of them are parked or spare, and have their quota.
+	// Admit says how many of the machines are worth asking for. Of those, parked exist already, and so need no more quota.
 	Admit(ctx context.Context, machines, parked int) scaling.Admission
 	Observe(t scaling.Transition)
 }

@@ -11,7 +11,7 @@ import (
 // one machine, then just enough to replace some nodes, and only once CA has removed one of those does it go at full pace.
 type move struct {
 	to string
-	// rival is that of the first proposal.
+	// rival, if set, is a group that promises more, and was short of capacity too.
 	rival string
 	// delivered means that the group has got a new Node, so Azure has such machines.
 	delivered bool
@@ -106,7 +106,7 @@ func (m *move) follow(p proposal) (c *course, fresh []*source) {
 			}
 		}
 	}
-	// To keep a host restarts CA's timer for it. If each trial did so, an idle one would last as long as the shortage.
+	// Keeping a host resets CA's scale-down timer. So trials keep none, or idle hosts would stay through a shortage.
 	keepHosts := m.delivered || len(p.ready) > 0
 	for _, member := range p.to.Members {
 		if !keepHosts || !m.hosts.Has(member.Node.Name) {

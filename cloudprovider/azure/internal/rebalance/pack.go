@@ -167,11 +167,11 @@ func (d destination) hostFor(p *plan, pod *corev1.Pod) (_ *host, why string) {
 	return &p.hosts[len(p.hosts)-1], ""
 }
 
-// bill counts a machine in full unless it has other work. A parked one is no cheaper: a move leaves some behind, and
-// would be followed by a move back.
+// bill counts a machine in full unless it has other work.
+// Parked ones cost the same, or those that a move leaves parked would attract a move back.
 func (d destination) bill(p plan) float64 {
 	machines := p.toBuy()
-	if !d.Source.OwnHardware { // Or an idle one costs the same whether it is used or removed.
+	if !d.Source.OwnHardware { // Dedicated hardware is paid for anyway, so there an idle machine is free.
 		machines += p.count(idle, true) + p.count(coming, true)
 	}
 	total, _ := d.Supply.Bill(machines)
@@ -190,7 +190,7 @@ func (d destination) leastCost(s *source) float64 {
 	return each * d.Supply.Risk() * fit.HostOf(d.pattern, nil).Share(s.pods)
 }
 
-// refuses says why a source is of no use even in the best case, or returns "". Azure picks the zone, so all must do.
+// refuses says why a source is of no use even in the best case, or returns "". Azure picks the zone, so the pods must suit each.
 func (d destination) refuses(c *fit.Cluster, s *source, minSaving float64) (why string) {
 	if d.leastCost(s) > (1-minSaving)*s.group.Supply.Price {
 		return "its pods would not cost enough less in " + d.ID

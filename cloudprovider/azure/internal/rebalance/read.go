@@ -41,7 +41,7 @@ type finding struct {
 }
 
 // candidates are the nodes that a cheaper group might replace: those of the move, and then the youngest of those whose
-// turn it is. What CA has fallen back on is young.
+// turn it is. CA's fallback nodes are the newest.
 func (r *reader) candidates(dear []*Group, inMove []string) (found []*source) {
 	shunned := r.turns.shunned()
 	for _, g := range dear {
@@ -63,7 +63,7 @@ func (r *reader) candidates(dear []*Group, inMove []string) (found []*source) {
 		return cmp.Or(cmp.Compare(place(a), place(b)), r.turns.compare(a.Node.Name, b.Node.Name),
 			b.Created.Compare(a.Created), cmp.Compare(a.Node.Name, b.Node.Name))
 	})
-	if len(inMove) > 0 { // Its rounds are more frequent.
+	if len(inMove) > 0 { // A move reads more often.
 		return found[:min(len(found), 2*r.settings.MaxNodes)]
 	}
 	return found[:min(len(found), max(nodesPerRound, r.settings.MaxNodes))]

@@ -153,7 +153,7 @@ func appendNew(groups []*Group, g *Group) []*Group {
 	return append(groups, g)
 }
 
-// readDestinations reads the hosts only of a move's own.
+// readDestinations reads hosts only during a move.
 func (r *Rebalancer) readDestinations(ctx context.Context, cheap []*Group) (destinations []*destination, err error) {
 	for _, g := range cheap {
 		d := &destination{Group: g, shortAt: r.setbacks.of(g.ID).shortAt}

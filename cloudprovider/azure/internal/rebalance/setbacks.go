@@ -9,7 +9,7 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 )
 
-// These are in intervals.
+// These are multiples of rebalanceInterval.
 const (
 	// A failed purchase costs little, and each wait for the next is a wait for the saving.
 	firstShortage, longestShortage = 1, 4
@@ -25,7 +25,7 @@ const (
 	waveSpan, waveShare = 10, 10
 )
 
-// stallBackoff is short, since nodes that CA keeps say little of the others. It comes to outlast CA's default
+// stallBackoff starts short, as CA may well drain other nodes. It grows past CA's default
 // --scale-down-unneeded-time, so that the idle machine goes.
 var stallBackoff = backoff.Doubling(5*time.Minute, 20*time.Minute)
 
@@ -41,7 +41,7 @@ type record struct {
 	// While the shortage backoff runs, nothing is bought. While any other runs, no pod is moved to the group.
 	shortage, closure, futility, stall backoff.Retry
 	shortAt, closedAt                  time.Time
-	// heardAt is the time of the latest outcome of an increase that is taken in.
+	// heardAt is when the last increase that we recorded succeeded or failed.
 	heardAt   time.Time
 	evictions []time.Time
 }

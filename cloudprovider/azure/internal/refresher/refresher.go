@@ -90,7 +90,7 @@ func New(group *tasks.Group, source Source, settings Settings) *Refresher {
 	return r
 }
 
-// KeepAwake starts the refresher, or puts off its going idle. It prompts no scan, which would run ahead of the reply to CA.
+// KeepAwake starts the refresher, or puts off its going idle. It triggers no scan, as that would delay the reply to CA.
 func (r *Refresher) KeepAwake() {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -51,7 +51,7 @@ type Resource struct {
 	reading     job
 }
 
-// NewResource returns a resource that is due to be read. Only a scale set needs a resource group, in lower case.
+// NewResource returns a resource that is due to be read. AsScaleSet and AsScaleSetPool need a resource group, in lower case.
 func NewResource(name, resourceGroup string, listing Listing, state State) *Resource {
 	return &Resource{state: state, listing: listing, resourceGroup: resourceGroup, jitter: rand.Float64(), reading: job{subject: name}}
 }

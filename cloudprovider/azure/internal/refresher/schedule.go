@@ -16,7 +16,7 @@ const (
 	evictionListGap = 500 * time.Millisecond
 )
 
-// singleReadCost has a pool of scale sets always served by the lists.
+// singleReadCost weighs a pool of scale sets so that it always forces a list call.
 var singleReadCost = map[Listing]int{AsScaleSet: 1, AsScaleSetPool: maxSingleReads + 1}
 
 // due allows half a tick, or a period of n ticks would always take n+1.

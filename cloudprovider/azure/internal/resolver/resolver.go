@@ -17,7 +17,8 @@ type Selection struct {
 	Discovery nodespec.Discovery
 }
 
-// Key identifies an Azure resource. Its names are in lower case, and only scale sets and their pools have a resource group.
+// Key identifies an Azure resource. Its names are in lower case.
+// One that the list of scale sets serves must have a resource group, and no other has one.
 type Key struct{ Kind, ResourceGroup, Name string }
 
 // A Candidate is something in Azure that could be a node group.
@@ -25,7 +26,7 @@ type Candidate struct {
 	// ID is the name that auto-discovery gives the group, and Name what operators call its resource.
 	ID, Name string
 	Resource Key
-	// Covers are the resources whose machines are this one's, so that they cannot be groups as well.
+	// Covers are the resources that hold its machines, like a pool's sets. They cannot be groups as well.
 	Covers []Key
 	// Slot is the count of the resource that the group stands for.
 	Slot   string
