@@ -3,6 +3,7 @@ package robustness
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -25,7 +26,7 @@ func (c checkpoint) RoundTrip(request *http.Request) (*http.Response, error) {
 	c.checkPace(request)
 	groups := slices.DeleteFunc(slices.Clone(c.groups), func(g *group) bool { return !g.isTargetOf(request.URL.Path) })
 	if request.Method == http.MethodGet || strings.HasSuffix(request.URL.Path, "/exportTemplate") {
-		return c.next.RoundTrip(request)
+		return c.read(request)
 	}
 	if len(groups) == 0 {
 		c.violate("%s %s is for none of our groups", request.Method, request.URL.Path)
@@ -58,6 +59,26 @@ func (c checkpoint) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	c.observe()
 	return response, err
+}
+
+// read notes which machines a reply names. Until one does, CA knows their IDs only as those of earlier machines.
+func (c checkpoint) read(request *http.Request) (*http.Response, error) {
+	response, err := c.next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	body, err := io.ReadAll(response.Body)
+	if err = errors.Join(err, response.Body.Close()); err != nil {
+		return nil, err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, rest := range bytes.Split(body, []byte(`"vmId":"`))[1:] {
+		vmID, _, _ := bytes.Cut(rest, []byte(`"`))
+		c.replied[string(vmID)] = true
+	}
+	return response, nil
 }
 
 // checkPace catches a call that is repeated in a tight loop, which would spend the subscription's request budget.

@@ -150,7 +150,7 @@ func (w *world) noteView(g *group, target int, instances []cloudprovider.Instanc
 				continue
 			}
 			coming--
-			if m, _ := w.sim.Machine(instance.Id); l.members[m.VMID] != nil && m.ProvisioningState != azuresim.Creating {
+			if m, _ := w.sim.Machine(instance.Id); l.members[m.VMID] != nil && m.ProvisioningState != azuresim.Creating && w.replied[m.VMID] {
 				l.members[m.VMID].settled, l.members[m.VMID].revived = true, time.Time{}
 			}
 			if isPlaceholder(instance) && !w.placeholders[instance.Id] {

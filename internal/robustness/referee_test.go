@@ -25,6 +25,8 @@ type referee struct {
 	protectionChanged, lastIdle, lastWorked, firstEvicted map[string]time.Time
 	// seenWorking has the machines, by vmId, that have worked at the time of one of CA's loops or views.
 	seenWorking map[string]bool
+	// replied has those that a reply to the provider has named.
+	replied map[string]bool
 	// sent has the latest times of each request, by method and URL.
 	sent map[string][]time.Time
 
@@ -41,7 +43,7 @@ func newReferee() referee {
 	return referee{
 		ledgers: map[*group]*ledger{}, vmIDs: map[string][]string{}, placeholders: map[string]bool{}, sent: map[string][]time.Time{},
 		protectionChanged: map[string]time.Time{}, lastIdle: map[string]time.Time{}, seenWorking: map[string]bool{},
-		lastWorked: map[string]time.Time{}, firstEvicted: map[string]time.Time{},
+		lastWorked: map[string]time.Time{}, firstEvicted: map[string]time.Time{}, replied: map[string]bool{},
 	}
 }
 
