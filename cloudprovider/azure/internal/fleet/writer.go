@@ -127,6 +127,10 @@ func (r *Resource) tryDelete(ctx context.Context) {
 	}
 	var action scaling.Action
 	r.update(func(tx *transaction) {
+		if cause := tx.DeletesMustWait(reading); cause != nil {
+			tx.apply(scaling.Hindered{Try: scaling.TryDelete, Cause: cause})
+			return
+		}
 		tx.apply(scaling.DeletesReread{Reading: reading})
 		action = tx.PlanDelete()
 		tx.apply(action)

@@ -169,6 +169,18 @@ func (s *State) NeedsProtection(listed Machine, now Moment) bool {
 	return m.intent != nil && m.intent.stage != deleteSent || m.Protected && now.since(m.protectionRead) > protectionLife
 }
 
+var errListPredatesWrite = obstacle("ListLags", "the list is from before the end of a write, which may have given a machine's ID to a new one")
+
+// DeletesMustWait says why the list that follows this reading cannot vouch for the IDs of the queued deletes.
+func (s *State) DeletesMustWait(r Reading) *armerr.Error {
+	if !r.Busy && slices.ContainsFunc(s.queuedDeletes(), func(m *machine) bool {
+		return m.slot.counts.in[creating] > 0 && m.intent.requested.before(s.writtenAt)
+	}) {
+		return errListPredatesWrite
+	}
+	return nil
+}
+
 // DeletesReread brings the reading before a delete, and says that a later list is in. The list is what proves that
 // each ID still belongs to the machine that CA meant, and that none is protected.
 type DeletesReread struct{ Reading }

@@ -122,6 +122,12 @@ func TestADeleteIsFollowedToItsEnd(t *testing.T) {
 			s.tryDelete(count(5, "b"), all)
 			return s.answer(noReply).after(readLag).tryDelete(count(5, "b"), all)
 		}, ""},
+		{"even a first try waits for a list that is from before the end of a later write", func(t *testing.T) string {
+			return set(t, 3).list("0 1 2+").remove(Drained, "0").tryDelete(count(3, "b"), "0 1 2+")
+		}, "wait: ListLags"},
+		{"but not for a machine that is stuck in its creation", func(t *testing.T) string {
+			return set(t, 3).list("0 1 2+").remove(Drained, "0").tryDelete(count(3, "a"), "0 1 2+")
+		}, "0"},
 		{"then the machine returns once no lag can explain it", func(t *testing.T) string {
 			s := sent(t).answer(noReply).after(readLag)
 			s.tryDelete(count(2, "b"), all)
