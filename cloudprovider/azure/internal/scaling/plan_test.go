@@ -141,7 +141,16 @@ func TestACountAllowsForAPlaceThatAzureMayRefill(t *testing.T) {
 	}
 	run(t, []row{
 		{"it adds one fewer", func(t *testing.T) string { return set(t, 2).list(machines).increase(2).try(by(first), machines) }, "write 4"},
-		{"unless it is atomic", func(t *testing.T) string {
+		{"more refills than the increase make it wait", func(t *testing.T) string {
+			return set(t, 2).increase(1).try(by(ofPool(4, 2, "b")), "0 1 2! 3!")
+		}, "wait: CountsDiffer"},
+		{"and then go by the set's count", func(t *testing.T) string {
+			return set(t, 2).read(ofPool(4, 2, "b")).after(pastMaxLag).increase(1).try(by(ofPool(4, 2, "b")), "0 1 2! 3!")
+		}, "write 3"},
+		{"but not if that lacks a working machine too", func(t *testing.T) string {
+			return set(t, 2).read(ofPool(4, 0, "b")).after(pastMaxLag).increase(1).try(by(ofPool(4, 0, "b")), "0 1 2! 3!")
+		}, "write 4"},
+		{"an atomic increase adds all", func(t *testing.T) string {
 			request := IncreaseRequested{Delta: 2, Atomic: true, Admission: Admission{Machines: 2}, Call: &Call{}}
 			return set(t, 2).list(machines).do(request).try(by(first), machines)
 		}, "write 5"},

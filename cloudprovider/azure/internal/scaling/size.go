@@ -13,6 +13,7 @@ var (
 		"the new count has no room for the machines that are being deleted, and writing it could undo their delete")
 	errDeletesFirst = obstacle("DeletesFirst", "the queued deletes must be sent first")
 	errListLags     = obstacle("ListLags", "the list still shows machines that Azure no longer counts")
+	errCountsDiffer = obstacle("CountsDiffer", "the pool's count includes failed VMs that its scale set's count does not")
 	errMayBeFull    = obstacle("MayBeFull", "VMs that are not listed yet may have brought the group to its maximum")
 )
 
@@ -47,10 +48,25 @@ func (s *State) newSizing(sl *slot, q *increase, e Evidence, now Moment) *sizing
 	if sl == q.slot {
 		z.add = q.delta
 	}
-	if ofSets, ok := e.SetCapacity[sl.key]; ok {
-		z.doubt(min(z.known-ofSets, sl.counts.broken) - z.uncounted())
-	}
 	return z
+}
+
+// allowForRefills is for a pool whose count includes failed VMs that its scale sets have taken out of theirs.
+// If they outnumber the increase, only the sets' own count can keep them from being bought again, once it cannot lag.
+func (z *sizing) allowForRefills() *Action {
+	ofSets, ok := z.SetCapacity[z.slot.key]
+	lacking, broken := z.known-ofSets, z.slot.counts.broken
+	switch refills := min(lacking, broken) - z.uncounted(); {
+	case !ok:
+	case refills <= z.add || lacking > broken || z.state.KeepVacancies || z.increase.repeats != nil:
+		z.doubt(refills)
+	case !z.state.listIsPastLag():
+		return wait(errCountsDiffer)
+	default:
+		z.Capacity = z.SetCapacity
+		z.comparison = z.slot.compare(z.Reading)
+	}
+	return nil
 }
 
 // doubt allows for listed machines that Azure may keep outside its count, and whose places it would then refill.
@@ -63,6 +79,9 @@ func (z *sizing) doubt(machines int) {
 }
 
 func (z *sizing) count() (int, *Action) {
+	if first := z.allowForRefills(); first != nil {
+		return 0, first
+	}
 	existing, first := z.existing()
 	if first != nil {
 		return 0, first
