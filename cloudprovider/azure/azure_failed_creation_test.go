@@ -50,6 +50,24 @@ func TestAFailedAllocationIsReportedAndCleanedUpAtTheMinimum(t *testing.T) {
 	}
 }
 
+func TestAFailureIsReportedInTimeWheneverItComes(t *testing.T) {
+	const step = 250 * time.Millisecond
+	worlds := []world{{"quick calls", azuresim.Options{Latency: step}}, {"slow calls", azuresim.Options{Latency: 5 * step}}}
+	forKinds(t, kindsNamed("Uniform"), worlds, func(s subject) {
+		s.begin(1, 0, 2)
+		for after := 20 * time.Second; after < 30*time.Second; after += step {
+			s.sim.FailOperation(azuresim.OperationFault{Code: azuresim.InternalExecutionError, Leave: azuresim.LeaveFailedVMs, Times: 1, After: after})
+			s.increase(s.id, 1)
+			for s.run(scanInterval); s.sim.Busy(); {
+				s.run(step / 5)
+			}
+			s.run(reportLimit)
+			s.deleteNodes(s.id, s.wantFailed(s.id, 1, cloudprovider.OtherErrorClass, azuresim.InternalExecutionError)...)
+			s.wantSettled(1)
+		}
+	})
+}
+
 func TestVMsThatShowAndThenVanishAreReported(t *testing.T) {
 	listed := []world{{"listed at first", azuresim.Options{Behaviour: azuresim.Behaviour{DoomedVMsAreListed: true}}}}
 	forKinds(t, basicKinds, listed, func(s subject) {

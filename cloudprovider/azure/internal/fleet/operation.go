@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
-	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/backoff"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/tasks"
 )
@@ -15,22 +14,23 @@ const (
 	operationTimeout = 30 * time.Minute
 	// pollTrouble is how long polls may fail before we do so early. Meanwhile a pool takes no other write.
 	pollTrouble = time.Minute
-	// finalReadWait keeps a slow list of machines from holding up the report of a failure.
-	finalReadWait = 1500 * time.Millisecond
+	// reportLimit is how soon after an operation's end CA is to hear of a failure. That takes a poll and a list of
+	// the machines, so polls are as far apart as those two leave room for, whatever their Retry-After says.
+	reportLimit = 10 * time.Second
+	// minPollGap allows for Azure sustaining one poll in 4 s. The first comes this soon, to catch a quick refusal.
+	minPollGap = 6 * time.Second
+	// listSlack is how much longer than the last one a list may take, before we go on without it.
+	listSlack = 500 * time.Millisecond
 	// ownETagRetry puts a fourth read just inside the 30 s in which a change of a pool counts as ours.
 	ownETagRetry = 9 * time.Second
 )
-
-// pollBackoff allows for Azure sustaining one poll in 4 s, while a failure must reach CA within 10 s. So it passes over
-// the Retry-After of a running operation, which can be far longer.
-var pollBackoff = backoff.Doubling(6*time.Second, 8*time.Second)
 
 // follow polls an operation in the background, and applies the event of its end.
 func (r *Resource) follow(action scaling.Action, operation Operation) {
 	r.fleet.Go(func(ctx context.Context) {
 		cause := armerr.Of(tasks.Contain(ctx, func() error { return r.pollToEnd(ctx, operation) }))
 		if ctx.Err() == nil {
-			r.apply(scaling.OperationEnded{Action: action, Cause: cause, Listed: r.listAfterOperation(ctx)})
+			r.apply(scaling.OperationEnded{Action: action, Cause: cause, Listed: r.listBriefly(ctx)})
 			r.readOwnETag(ctx)
 		}
 	})
@@ -54,9 +54,9 @@ func (r *Resource) awaitsOwnETag() bool {
 	return r.state.AwaitsOwnETag(time.Now())
 }
 
-// listAfterOperation reads what an operation left behind, which decides what CA is told. It reports whether that came
-// in time. A slow list carries on, and if it fails, the next resync will do.
-func (r *Resource) listAfterOperation(ctx context.Context) bool {
+// listBriefly reads the machines for a step that is better off with them, but must not wait long. It reports whether
+// they came in time. A slow list carries on.
+func (r *Resource) listBriefly(ctx context.Context) bool {
 	listed := make(chan bool, 1)
 	r.fleet.Go(func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -66,10 +66,17 @@ func (r *Resource) listAfterOperation(ctx context.Context) bool {
 	select {
 	case ok := <-listed:
 		return ok
-	case <-time.After(finalReadWait):
+	case <-time.After(r.listWait()):
 	case <-ctx.Done():
 	}
 	return false
+}
+
+// listWait is how long listBriefly waits.
+func (r *Resource) listWait() time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return min(r.listTook+listSlack, reportLimit-minPollGap-listSlack)
 }
 
 // pollToEnd returns the operation's failure, which is Unanswered if we could not follow it to its end.
@@ -77,9 +84,12 @@ func (r *Resource) pollToEnd(ctx context.Context, operation Operation) error {
 	ctx, cancel := context.WithTimeout(ctx, operationTimeout)
 	defer cancel()
 	var retryAt time.Time
-	answered := time.Now()
-	for polls := 0; r.awaitPoll(ctx, pollBackoff.Delay(polls)) && pause(ctx, time.Until(retryAt), nil); polls++ {
+	answered, delay := time.Now(), minPollGap
+	for r.awaitPoll(ctx, delay) && pause(ctx, time.Until(retryAt), nil) {
+		asked := time.Now()
 		done, err := operation.Poll(ctx)
+		// The operation may have ended just after we asked, and the next poll will take as long as this one.
+		delay = max(reportLimit-2*time.Since(asked)-r.listWait(), minPollGap)
 		switch cause := armerr.Of(err); {
 		case done:
 			return err

@@ -27,6 +27,8 @@ type Resource struct {
 	state   *scaling.State
 	slots   map[string]*Slot
 	writing bool
+	// listTook is how long the last list of the machines took.
+	listTook time.Duration
 	// atRest is closed and replaced by each read that shows nothing under way. Our operations have then likely ended.
 	atRest chan struct{}
 }
@@ -133,6 +135,7 @@ func (r *Resource) readMachines(ctx context.Context, counts scaling.Reading) err
 func (r *Resource) ObserveMachines(at scaling.Stamp, machines []scaling.Machine) (believed bool) {
 	r.update(func(tx *transaction) {
 		tx.apply(scaling.MachinesListed{At: at, Machines: machines})
+		r.listTook = time.Since(at.Time)
 		if believed = !tx.DoubtsList(); believed && !tx.MachinesChanging() {
 			r.signalRest()
 		}
