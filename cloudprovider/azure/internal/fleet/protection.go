@@ -17,7 +17,7 @@ const (
 	// parallelProtectionReads keeps a large delete within the reads that Resource Manager refills each second.
 	parallelProtectionReads = 8
 	// protectionFreshFor is how long the first answer waits for the others. Those that are left go with the next delete.
-	protectionFreshFor = 30 * time.Second
+	protectionFreshFor = 3 * time.Second
 )
 
 // addProtection reads one by one what the list has left out, where it matters. A failure concerns only its machine.
