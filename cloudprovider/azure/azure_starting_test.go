@@ -118,3 +118,36 @@ func TestSlowStartDoesNotCancelAScaleDown(t *testing.T) {
 		w.wantPicture("web", "target 2, 2 deallocated/parked, 2 running")
 	})
 }
+
+func TestAStartLeavesAloneWhatHasChangedSinceTheLastList(t *testing.T) {
+	for name, change := range map[string]func(sim *azuresim.Sim, id string) bool{
+		"protected": func(sim *azuresim.Sim, id string) bool {
+			return sim.Protect(id, azuresim.Protection{FromScaleIn: true})
+		},
+		"deleted": (*azuresim.Sim).DeleteMachine,
+	} {
+		t.Run(name, func(t *testing.T) {
+			withParked(t, func(w watched) {
+				for _, parked := range w.sim.Machines("web")[:2] {
+					if !change(w.sim, parked.ProviderID) {
+						t.Fatal("nothing has changed")
+					}
+				}
+				w.increase("web", 1)
+				w.loops(3 * time.Minute)
+				w.wantRequests(azuresim.StartInstances, 0)
+				w.wantTarget("web", 3)
+				w.wantFailedCreations(0)
+			})
+		})
+	}
+}
+
+func TestAStartDoesNotWaitForASlowList(t *testing.T) {
+	withParked(t, func(w watched) {
+		w.sim.Inject(azuresim.Fault{Calls: azuresim.ListScaleSetVMs, Latency: time.Minute})
+		w.increase("web", 1)
+		w.run(time.Second)
+		w.wantRequests(azuresim.StartInstances, 1)
+	})
+}

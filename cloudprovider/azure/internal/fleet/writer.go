@@ -64,8 +64,8 @@ func (r *Resource) step(ctx context.Context) bool {
 		r.tryIncrease(ctx)
 	case scaling.TryDelete:
 		r.tryDelete(ctx)
-	case scaling.Start:
-		r.send(ctx, next, func(ctx context.Context) (Operation, error) { return r.backend.Start(ctx, next.Machines) })
+	case scaling.TryStart:
+		r.tryStart(ctx)
 	case scaling.Idle:
 		pause(ctx, idleWait, r.wake)
 	default:
@@ -127,12 +127,8 @@ func (r *Resource) tryDelete(ctx context.Context) {
 	}
 	var action scaling.Action
 	r.update(func(tx *transaction) {
-		if cause := tx.DeletesMustWait(reading); cause != nil {
-			tx.apply(scaling.Hindered{Try: scaling.TryDelete, Cause: cause})
-			return
-		}
 		tx.apply(scaling.DeletesReread{Reading: reading})
-		action = tx.PlanDelete()
+		action = tx.PlanDelete(reading)
 		tx.apply(action)
 	})
 	switch action.Kind {
@@ -143,6 +139,20 @@ func (r *Resource) tryDelete(ctx context.Context) {
 	case scaling.Park:
 		r.send(ctx, action, func(ctx context.Context) (Operation, error) { return r.backend.Park(ctx, action.Machines) })
 	default:
+	}
+}
+
+// tryStart lists the machines first, as somebody may have protected or deleted a parked one since the last list.
+// It goes on without that list: a needless start does less harm than a late one.
+func (r *Resource) tryStart(ctx context.Context) {
+	r.listBriefly(ctx)
+	var action scaling.Action
+	r.update(func(tx *transaction) {
+		action = tx.PlanStart()
+		tx.apply(action)
+	})
+	if action.Kind == scaling.Start {
+		r.send(ctx, action, func(ctx context.Context) (Operation, error) { return r.backend.Start(ctx, action.Machines) })
 	}
 }
 

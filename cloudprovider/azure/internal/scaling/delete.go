@@ -171,14 +171,11 @@ func (s *State) NeedsProtection(listed Machine, now Moment) bool {
 
 var errListPredatesWrite = obstacle("ListLags", "the list is from before the end of a write, which may have given a machine's ID to a new one")
 
-// DeletesMustWait says why the list that follows this reading cannot vouch for the IDs of the queued deletes.
-func (s *State) DeletesMustWait(r Reading) *armerr.Error {
-	if !r.Busy && slices.ContainsFunc(s.queuedDeletes(), func(m *machine) bool {
+// listPredatesWrite reports whether the list that follows this reading cannot vouch for the IDs of the queued deletes.
+func (s *State) listPredatesWrite(r Reading, batch []*machine) bool {
+	return !r.Busy && slices.ContainsFunc(batch, func(m *machine) bool {
 		return m.slot.counts.in[creating] > 0 && m.intent.requested.before(s.writtenAt)
-	}) {
-		return errListPredatesWrite
-	}
-	return nil
+	})
 }
 
 // DeletesReread brings the reading before a delete, and says that a later list is in. The list is what proves that
@@ -187,6 +184,10 @@ type DeletesReread struct{ Reading }
 
 func (e DeletesReread) apply(s *State, now Moment) {
 	batch := s.queuedDeletes()
+	if s.listPredatesWrite(e.Reading, batch) {
+		s.deleteRefused(batch, errListPredatesWrite, now)
+		return
+	}
 	slices.SortFunc(batch, func(a, b *machine) int { return cmp.Compare(b.intent.requested.Order, a.intent.requested.Order) })
 	var putOff []*machine
 	for _, m := range batch { // The newest are spared first.

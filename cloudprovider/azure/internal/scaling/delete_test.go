@@ -124,7 +124,12 @@ func TestADeleteIsFollowedToItsEnd(t *testing.T) {
 		}, ""},
 		{"even a first try waits for a list that is from before the end of a later write", func(t *testing.T) string {
 			return set(t, 3).list("0 1 2+").remove(Drained, "0").tryDelete(count(3, "b"), "0 1 2+")
-		}, "wait: ListLags"},
+		}, ""},
+		{"and goes with the list that has caught up", func(t *testing.T) string {
+			s := set(t, 3).list("0 1 2+").remove(Drained, "0")
+			s.tryDelete(count(3, "b"), "0 1 2+")
+			return s.after(readLag).tryDelete(count(3, "b"), all)
+		}, "0"},
 		{"but not for a machine that is stuck in its creation", func(t *testing.T) string {
 			return set(t, 3).list("0 1 2+").remove(Drained, "0").tryDelete(count(3, "a"), "0 1 2+")
 		}, "0"},

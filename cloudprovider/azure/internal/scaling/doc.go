@@ -7,7 +7,7 @@
 //
 //	Apply(event, now)               the way to change it             observe.go, increase.go, delete.go, action.go
 //	View, Instances, Census         what CA and operators are told   view.go, counts.go
-//	Next, PlanIncrease, PlanDelete  what to do now                   plan.go, size.go, proof.go
+//	Next, and a Plan for each try   what to do now                   plan.go, size.go, proof.go
 //
 // Its parts are machines (machine.go), the intent to delete one (intent.go), and each slot's scale-up (scaleup.go).
 // Machines that are off have node.go, park.go, start.go, turn.go and collect.go, and those of a move spare.go.

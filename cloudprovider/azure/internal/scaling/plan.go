@@ -37,9 +37,10 @@ const (
 	// Stop is for a writer that has nothing left to write, and Idle for one that has nothing to try just now.
 	Stop ActionKind = iota
 	Idle
-	// TryIncrease and TryDelete start with fresh reads, after which PlanIncrease or PlanDelete decides.
+	// A try begins with fresh reads, after which PlanIncrease, PlanDelete or PlanStart decides.
 	TryIncrease
 	TryDelete
+	TryStart
 	// ListMachines and ReadSummary ask for more evidence, and then for PlanIncrease again.
 	ListMachines
 	ReadSummary
@@ -77,7 +78,7 @@ func (s *State) Next(now Moment) Action {
 	case !s.HasWrites():
 		return Action{Kind: Stop}
 	case !s.othersTurn.lasts(now) && s.startRetry.Due(now.Time) && len(s.dueStarts()) > 0:
-		return s.planStart()
+		return Action{Kind: TryStart}
 	case free && len(s.increases) > 0 && s.increaseRetry.Due(now.Time):
 		return Action{Kind: TryIncrease}
 	case free && s.deletesDue(now):
@@ -172,9 +173,10 @@ func (s *State) planResend(q *increase, fresh Evidence, now Moment) Action {
 	return Action{Kind: SetCount, write: q.write}
 }
 
-// PlanDelete names all the machines that may be parked now in one request, or else all that may be deleted.
-func (s *State) PlanDelete() Action {
-	action := Action{Kind: Delete, batch: slices.DeleteFunc(s.sendableDeletes(), func(m *machine) bool { return m.ProtectionUnread })}
+// PlanDelete takes the machines that DeletesReread has cleared after this reading. It names all that may be parked in
+// one request, or else all that may be deleted.
+func (s *State) PlanDelete(r Reading) Action {
+	action := Action{Kind: Delete, batch: slices.DeleteFunc(s.sendableDeletes(), func(m *machine) bool { return m.intent.triedAt.before(r.At) })}
 	switch {
 	case len(action.batch) == 0:
 		action.Kind = Idle

@@ -95,8 +95,12 @@ func (s *State) dueStarts() (batch []*machine) {
 	return batch
 }
 
-func (s *State) planStart() Action {
+// PlanStart names all the machines that may be started now in one request.
+func (s *State) PlanStart() Action {
 	action := Action{Kind: Start, batch: s.dueStarts()}
+	if len(action.batch) == 0 {
+		action.Kind = Idle
+	}
 	for _, m := range action.batch {
 		action.Machines, action.starts = append(action.Machines, m.Machine), append(action.starts, m.start)
 	}
@@ -191,7 +195,7 @@ func (s *State) reviewStart(m *machine, now Moment) *armerr.Error {
 	switch {
 	case m.intent != nil, st.isSpent(m.powerRead), !st.tried() && s.voids(m, now):
 		m.start = nil
-	case m.parkInDoubt(), m.phase() <= deleting && st.isOwed():
+	case m.parkInDoubt(), m.phase() <= deleting && st.isOwed(), st.pending() && !st.reached && st.stage == powerQueued && m.claimed():
 		s.askAgain(m)
 	case m.phase() <= deleting && st.pending() && (!st.ended() || m.Power != PowerOn):
 		return errDeletedInStart // To replace it at once would buy one too many if the list is stale.

@@ -25,8 +25,8 @@ func (s *story) watch(name string, node Node) *story {
 
 // starts names the machines that the writer would start now.
 func (s *story) starts() (names string) {
-	if next := s.Next(s.now); next.Kind == Start {
-		for _, m := range next.Machines {
+	if s.Next(s.now).Kind == TryStart {
+		for _, m := range s.PlanStart().Machines {
 			names += m.ID.Name
 		}
 	}
@@ -51,7 +51,7 @@ func TestStartOfAMachineWhoseNodeIsStillReady(t *testing.T) {
 
 func TestStartThatOutlastsItsTurnIsSentAgain(t *testing.T) {
 	s := oneParked(t).watch("1", Node{}).increase(2)
-	start := s.Next(s.now)
+	start := s.PlanStart()
 	s.do(start).do(Answered{start, nil})
 	if next := s.after(turnLimit - time.Second).Next(s.now); next.Kind != Idle {
 		t.Fatalf("during the start's turn, the next action is of kind %d", next.Kind)
@@ -66,7 +66,7 @@ func TestStartThatOutlastsItsTurnIsSentAgain(t *testing.T) {
 func TestMachineThatIsDeletedDuringItsStartIsReported(t *testing.T) {
 	starting := func(t *testing.T) (*story, Action) {
 		s := oneParked(t).watch("1", Node{}).increase(1)
-		start := s.Next(s.now)
+		start := s.PlanStart()
 		return s.do(start).do(Answered{start, nil}), start
 	}
 	run(t, []row{

@@ -234,10 +234,7 @@ func (s *story) write(r Reading, machines string) *story {
 // tryDelete makes one try at the queued deletes, and names the machines that it sends.
 func (s *story) tryDelete(r Reading, machines string) string {
 	r.At = s.stamp()
-	if cause := s.do(CountsRead{r}).list(machines).DeletesMustWait(r); cause != nil {
-		return "wait: " + cause.Code
-	}
-	s.sent = s.do(DeletesReread{r}).PlanDelete()
+	s.sent = s.do(CountsRead{r}).list(machines).do(DeletesReread{r}).PlanDelete(r)
 	s.do(s.sent)
 	var names []string
 	for _, m := range s.sent.Machines {
