@@ -154,7 +154,7 @@ func TestBudgetLastsAnHour(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newBudgetRun(t, workload.Largest)
 		r.play(time.Hour)
-		t.Logf("%s; slowest eviction %s", callsByKind(r.sim), r.slowestEviction)
+		t.Logf("%.2f calls a minute: %s; slowest eviction %s", float64(r.sim.RequestCount(azuresim.ARMCalls))/60, callsByKind(r.sim), r.slowestEviction)
 		r.wantNoThrottling()
 		if got, want := len(r.sim.AllMachines()), r.shape.Nodes()+120-60; got != want {
 			t.Errorf("%d machines after 120 scale-ups and 60 evictions; want %d", got, want)

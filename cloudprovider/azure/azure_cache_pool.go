@@ -32,10 +32,10 @@ type agentPoolInfo struct {
 	// aksAutoscales means that AKS's own autoscaler is on. autoscaledSizes have bounds in place of a count.
 	aksAutoscales   bool
 	autoscaledSizes []string
-	// hold is why its scale sets must be left alone too, if so, as of readAt.
+	// hold is why the pool's scale sets must not be resized, or empty. readAt is when it was read.
 	hold   string
 	readAt time.Time
-	// counts came with the list. They have no time if it had none.
+	// counts came with the list. Their At is zero if the list had no counts.
 	counts scaling.Reading
 }
 

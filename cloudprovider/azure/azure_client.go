@@ -122,7 +122,7 @@ func newAzClient(cfg Config, opts clientOptions) (*azClient, error) {
 	return c, nil
 }
 
-// connect builds all clients but one. They get no credential, because a policy of ours adds the token.
+// connect builds every client but that of agent pools. They get no credential, because a policy of ours adds the token.
 func (c *azClient) connect(cfg Config, cloud azureCloud, shared clientParts) error {
 	setting, endpoint := "resourceManagerEndpoint", cloud.resourceManager
 	if cfg.HostedResourceProxyURL != "" {

@@ -23,7 +23,7 @@ type clientParts struct {
 	home string
 }
 
-// options puts policies between the two that every call passes.
+// options adds the policies that every call needs: the user agent first, and last the one that keeps a write from being retried.
 func (p clientParts) options(policies ...policy.Policy) policy.ClientOptions {
 	return policy.ClientOptions{
 		Transport: &http.Client{

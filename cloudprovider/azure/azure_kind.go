@@ -29,7 +29,7 @@ type kindGroup interface {
 	cloudprovider.NodeGroup
 	// update takes in what the latest list says of the group.
 	update(found resolver.Candidate, from *snapshot)
-	// listedCounts are those that the lists have brought. They have no time if there are none.
+	// listedCounts are those that the lists have brought. Their At is zero if no list has brought any.
 	listedCounts(from *snapshot) scaling.Reading
 	// backend has the calls for the whole resource. Where groups share one, the first of them makes the calls for all.
 	backend() fleet.Backend

@@ -114,7 +114,7 @@ func newManager(ctx context.Context, config Config, wanted resolver.Selection, a
 	return m, nil
 }
 
-// whileAwake does all that a standby must not, apart from reading Azure, until the context ends.
+// whileAwake runs the leader's work until the context ends: the Node watch, rebalancing and metering.
 func (m *AzureManager) whileAwake(ctx context.Context) {
 	if view := m.directory.cluster; view != nil {
 		m.fleet.Go(func(context.Context) { view.Run(ctx, m.fleet) })

@@ -125,7 +125,8 @@ func (g *nodeGroup) Id() string { return g.id } //nolint:revive // CA's spelling
 // MinSize returns the minimum, less the protected machines, which CA does not see.
 func (g *nodeGroup) MinSize() int { return g.slot.View().Min }
 
-// MaxSize returns the maximum, less the protected and stopped machines that CA does not see. While a move is buying in a pool, it is lowered so that CA grows other groups.
+// MaxSize returns the maximum, less the protected and stopped machines that CA does not see.
+// While a move is buying in a pool, it is lowered so that CA grows other groups.
 func (g *nodeGroup) MaxSize() int {
 	view := g.slot.View()
 	if view.BusyWithSpares {
@@ -154,7 +155,7 @@ func (g *nodeGroup) HasBootingNodes() bool {
 	return view.Coming || time.Now().Before(view.BootingUntil)
 }
 
-// GetOptions lays the group's option tags over the defaults, and over both what a move needs.
+// GetOptions applies the group's option tags to the defaults, and then a move's overrides.
 func (g *nodeGroup) GetOptions(
 	_ context.Context, defaults cloudprovider.NodeGroupAutoscalingOptions,
 ) (*cloudprovider.NodeGroupAutoscalingOptions, error) {

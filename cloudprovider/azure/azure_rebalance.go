@@ -77,13 +77,15 @@ func (g *listedGroup) toRebalance() *rebalance.Group {
 			group.Coming++
 		}
 	}
-	group.View = g.slot.View()                                         // Last, so that it has the failure of any machine that is no longer coming.
-	group.Supply.Reserved = max(group.Supply.Reserved-group.Coming, 0) // Its last reading may be from before they were bought.
+	// Read after the members, so that a machine which has just failed shows as a failure.
+	group.View = g.slot.View()
+	// The reservation may have been read before the coming machines were bought.
+	group.Supply.Reserved = max(group.Supply.Reserved-group.Coming, 0)
 	return group
 }
 
 // keptGroup is the group as CA gets it for a node that a move needs to stay.
 type keptGroup struct{ cloudprovider.NodeGroup }
 
-// MinSize is one that no node of the group can be removed under.
+// MinSize is so high that CA removes no node.
 func (keptGroup) MinSize() int { return math.MaxInt32 }

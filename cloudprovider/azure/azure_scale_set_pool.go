@@ -136,7 +136,7 @@ func (p *ScaleSetPool) readSummary(ctx context.Context) (total scaling.Summary, 
 	return total, err
 }
 
-// delete asks AKS what it calls the machines. Where it does not say, they go by their computer names, as it is known to.
+// delete asks AKS what it calls the machines. If AKS lists no name for one, its computer name is used.
 func (p *ScaleSetPool) delete(ctx context.Context, machines []scaling.Machine, recheck func() error) (fleet.Operation, error) {
 	listed := map[string]string{}
 	err := p.client.eachPoolMachine(ctx, p.config.ClusterResourceGroup, p.config.ClusterName, p.key.Name, func(m *armcontainerservice.Machine) {

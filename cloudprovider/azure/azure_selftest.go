@@ -15,7 +15,7 @@ func OpenSelfTest(ctx context.Context, config Config, options Options, group str
 	recorder := &selftest.Recorder{}
 	// Without a view of the cluster, the manager marks no Node and parks no machine.
 	own := Options{Nodes: []string{"0:1:" + group}, Transport: options.Transport, Credential: options.Credential}
-	if config.withDefaults().VMType == standardVMType { // An availability set is never empty, and a scale set needs no such type.
+	if config.withDefaults().VMType == standardVMType { // That type only adds availability sets, which selftest cannot use.
 		config.VMType = ""
 	}
 	m, err := openManager(context.WithoutCancel(ctx), config, own, purpose{tap: recorder.Tap})

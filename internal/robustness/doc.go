@@ -2,5 +2,5 @@
 //
 // Each history drives the real manager and SDK clients against the simulator, in virtual time, through a seeded
 // sequence of CA's calls, other writers, faults and restarts. A referee that sees Azure's true state checks every
-// write as it leaves, and every answer that CA gets. docs/reliability.md says how to run, replay and soak it.
+// write as it leaves, and every answer that CA gets. README.md says how to run, replay and soak it.
 package robustness
