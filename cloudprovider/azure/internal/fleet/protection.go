@@ -16,8 +16,10 @@ import (
 const (
 	// parallelProtectionReads keeps a large delete within the reads that Resource Manager refills each second.
 	parallelProtectionReads = 8
-	// protectionFreshFor is how long the first answer waits for the others. Those that are left go with the next delete.
-	protectionFreshFor = 3 * time.Second
+	// The reads end protectionFreshFor after the first answer, or protectionStall after the latest, so that no answer
+	// grows old. The machines that are left go with the next delete.
+	protectionFreshFor = 30 * time.Second
+	protectionStall    = 3 * time.Second
 )
 
 // addProtection reads one by one what the list has left out, where it matters. A failure concerns only its machine.
@@ -36,6 +38,8 @@ func (r *Resource) addProtection(ctx context.Context, machines []scaling.Machine
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var first sync.Once
+	stall := time.AfterFunc(callTimeout, stop)
+	defer stall.Stop()
 	var reads errgroup.Group
 	reads.SetLimit(parallelProtectionReads)
 	for _, m := range due {
@@ -49,6 +53,7 @@ func (r *Resource) addProtection(ctx context.Context, machines []scaling.Machine
 			case cause == nil:
 				m.Protected, m.ProtectionUnread = protected, false
 				first.Do(func() { time.AfterFunc(protectionFreshFor, stop) })
+				stall.Reset(protectionStall)
 			case !errors.Is(ctx.Err(), context.Canceled):
 				m.ProtectionErr = cause
 			}

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,34 +13,58 @@ import (
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/scaling"
 )
 
-func TestReadsOfProtectionEndBeforeTheFirstAnswerIsOld(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		ctx, backend := klog.NewContext(t.Context(), klog.Logger{}), (&instantSet{}).backend()
-		backend.ReadProtection = func(ctx context.Context, vm armid.VM) (bool, error) {
-			delay := time.Minute // However slow the first answer is, it counts.
-			if vm == member(2) {
-				delay += protectionFreshFor + time.Second
-			}
-			pause(ctx, delay, nil)
-			return vm == member(1), ctx.Err()
-		}
-		f := NewFleet(ctx, nil)
-		defer f.Close()
-		r := f.NewResource("web", backend, false)
-		var machines []scaling.Machine
-		for i := range int32(3) {
-			machines = append(machines, scaling.Machine{ID: member(i), State: scaling.Succeeded, Protected: true})
-		}
-		r.ObserveMachines(Now(), machines)
-		time.Sleep(time.Hour) // All three are due for another read.
+func TestReadsOfProtectionEndBeforeAnAnswerIsOld(t *testing.T) {
+	const perRead = 1100 * time.Millisecond
+	steady := func(machines int) []time.Duration { return slices.Repeat([]time.Duration{perRead}, machines) }
+	for name, tt := range map[string]struct {
+		delays   []time.Duration
+		wantRead int
+	}{
+		"a slow first answer counts":          {[]time.Duration{time.Minute, time.Minute + 2*time.Second}, 2},
+		"a read that stalls is left":          {[]time.Duration{time.Second, time.Second, 5 * time.Second}, 2},
+		"steady answers go on":                {steady(200), 200},
+		"but only for 30 s after their first": {steady(300), 28 * parallelProtectionReads},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				read := 0
+				for _, m := range readProtections(t, tt.delays) {
+					if m.ProtectionErr != nil || m.Protected == m.ProtectionUnread {
+						t.Errorf("a machine is %+v", m)
+					}
+					if m.Protected {
+						read++
+					}
+				}
+				if read != tt.wantRead {
+					t.Errorf("%d machines were read, want %d", read, tt.wantRead)
+				}
+			})
+		})
+	}
+}
 
-		for i := range machines {
-			machines[i].Protected, machines[i].ProtectionUnread = false, true
-		}
-		r.addProtection(ctx, machines)
-		if free, protected, late := machines[0], machines[1], machines[2]; free.ProtectionUnread || !protected.Protected ||
-			!late.ProtectionUnread || late.ProtectionErr != nil {
-			t.Errorf("the machines are %+v", machines)
-		}
-	})
+// readProtections has a protected machine for each delay, which a read of it takes.
+func readProtections(t *testing.T, delays []time.Duration) (machines []scaling.Machine) {
+	ctx, backend := klog.NewContext(t.Context(), klog.Logger{}), (&instantSet{}).backend()
+	delayOf := map[armid.VM]time.Duration{}
+	for i, delay := range delays {
+		delayOf[member(int32(i))] = delay
+		machines = append(machines, scaling.Machine{ID: member(int32(i)), State: scaling.Succeeded, Protected: true})
+	}
+	backend.ReadProtection = func(ctx context.Context, vm armid.VM) (bool, error) {
+		pause(ctx, delayOf[vm], nil)
+		return true, ctx.Err()
+	}
+	f := NewFleet(ctx, nil)
+	defer f.Close()
+	r := f.NewResource("web", backend, false)
+	r.ObserveMachines(Now(), machines)
+	time.Sleep(time.Hour) // All are due for another read.
+
+	for i := range machines {
+		machines[i].Protected, machines[i].ProtectionUnread = false, true
+	}
+	r.addProtection(ctx, machines)
+	return machines
 }
