@@ -51,21 +51,31 @@ func TestAFailedAllocationIsReportedAndCleanedUpAtTheMinimum(t *testing.T) {
 }
 
 func TestAFailureIsReportedInTimeWheneverItComes(t *testing.T) {
-	const step = 250 * time.Millisecond
-	worlds := []world{{"quick calls", azuresim.Options{Latency: step}}, {"slow calls", azuresim.Options{Latency: 5 * step}}}
-	forKinds(t, kindsNamed("Uniform"), worlds, func(s subject) {
-		s.begin(1, 0, 2)
-		for after := 20 * time.Second; after < 30*time.Second; after += step {
-			s.sim.FailOperation(azuresim.OperationFault{Code: azuresim.InternalExecutionError, Leave: azuresim.LeaveFailedVMs, Times: 1, After: after})
-			s.increase(s.id, 1)
-			for s.run(scanInterval); s.sim.Busy(); {
-				s.run(step / 5)
-			}
-			s.run(reportLimit)
-			s.deleteNodes(s.id, s.wantFailed(s.id, 1, cloudprovider.OtherErrorClass, azuresim.InternalExecutionError)...)
-			s.wantSettled(1)
+	const step = 400 * time.Millisecond
+	for name, slowness := range map[string]azuresim.Fault{
+		"quick calls": {Calls: azuresim.ARMCalls, Latency: 200 * time.Millisecond},
+		"slow calls":  {Calls: azuresim.ARMCalls, Latency: time.Second},
+		"slow lists":  {Calls: azuresim.ListScaleSetVMs | azuresim.ListVMs, Latency: 2 * time.Second},
+	} {
+		for left, leave := range leavings {
+			t.Run(name+"/"+left, func(t *testing.T) {
+				forKinds(t, kindsNamed("Uniform", "pool"), plainWorld, func(s subject) {
+					s.begin(1, 0, 2)
+					s.sim.Inject(slowness)
+					for after := 21 * time.Second; after < 31*time.Second; after += step {
+						s.sim.FailOperation(azuresim.OperationFault{Code: azuresim.InternalExecutionError, Leave: leave, Times: 1, After: after})
+						s.increase(s.id, 1)
+						for s.run(2 * scanInterval); s.sim.Busy(); {
+							s.run(step / 8)
+						}
+						s.run(reportLimit)
+						s.deleteNodes(s.id, s.wantFailed(s.id, 1, cloudprovider.OtherErrorClass, azuresim.InternalExecutionError)...)
+						s.wantSettled(1)
+					}
+				})
+			})
 		}
-	})
+	}
 }
 
 func TestVMsThatShowAndThenVanishAreReported(t *testing.T) {
@@ -303,14 +313,14 @@ func TestAFailedVMThatCannotBeDeletedLeavesTheTarget(t *testing.T) {
 	})
 }
 
-func TestAFailureIsReportedInTimeBehindASlowList(t *testing.T) {
-	const failsAfter = 31 * time.Second // Just after a poll.
+func TestAFailureNamesItsMachinesAlthoughTheListHasSlowedDown(t *testing.T) {
 	forKinds(t, kindsNamed("Uniform"), plainWorld, func(s subject) {
-		s.begin(2, 0, 10)
+		s.begin(1, 0, 9)
+		s.sim.FailOperation(azuresim.OperationFault{Leave: azuresim.LeaveFailedVMs, Times: 1, After: failsAfter})
+		s.increase(s.id, 3)
+		s.run(failsAfter)
 		s.sim.Inject(azuresim.Fault{Calls: azuresim.ListScaleSetVMs, Latency: 2 * time.Second})
-		s.sim.FailOperation(azuresim.OperationFault{Times: 1, After: failsAfter})
-		s.increase(s.id, 2)
-		s.run(failsAfter + 10*time.Second)
-		s.wantFailed(s.id, 2, cloudprovider.OutOfResourcesErrorClass, "AllocationFailed")
+		s.run(2 * reportLimit)
+		s.wantLogged(1, "Could not create machines", "machines 3")
 	})
 }

@@ -120,19 +120,27 @@ func TestSlowStartDoesNotCancelAScaleDown(t *testing.T) {
 }
 
 func TestAStartLeavesAloneWhatHasChangedSinceTheLastList(t *testing.T) {
-	for name, change := range map[string]func(sim *azuresim.Sim, id string) bool{
-		"protected": func(sim *azuresim.Sim, id string) bool {
-			return sim.Protect(id, azuresim.Protection{FromScaleIn: true})
-		},
-		"deleted": (*azuresim.Sim).DeleteMachine,
+	protect := func(sim *azuresim.Sim, id string) bool {
+		return sim.Protect(id, azuresim.Protection{FromScaleIn: true})
+	}
+	for name, tt := range map[string]struct {
+		flexible bool
+		change   func(sim *azuresim.Sim, id string) bool
+	}{
+		"protected":                   {false, protect},
+		"protected in a Flexible set": {true, protect},
+		"deleted":                     {false, (*azuresim.Sim).DeleteMachine},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withParked(t, func(w watched) {
-				for _, parked := range w.sim.Machines("web")[:2] {
-					if !change(w.sim, parked.ProviderID) {
-						t.Fatal("nothing has changed")
-					}
+			set := parkingSet(3)
+			set.Flexible = tt.flexible
+			onOneSet(t, set, func(w watched) {
+				w.drain("web", 0)
+				w.loops(7 * time.Minute)
+				if !tt.change(w.sim, w.sim.Machines("web")[0].ProviderID) {
+					t.Fatal("nothing has changed")
 				}
+				w.sim.Inject(azuresim.Fault{Calls: azuresim.ListScaleSetVMs | azuresim.ListVMs, Latency: time.Second})
 				w.increase("web", 1)
 				w.loops(3 * time.Minute)
 				w.wantRequests(azuresim.StartInstances, 0)
@@ -147,7 +155,7 @@ func TestAStartDoesNotWaitForASlowList(t *testing.T) {
 	withParked(t, func(w watched) {
 		w.sim.Inject(azuresim.Fault{Calls: azuresim.ListScaleSetVMs, Latency: time.Minute})
 		w.increase("web", 1)
-		w.run(time.Second)
+		w.run(3 * time.Second)
 		w.wantRequests(azuresim.StartInstances, 1)
 	})
 }

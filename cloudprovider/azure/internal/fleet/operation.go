@@ -19,8 +19,10 @@ const (
 	reportLimit = 10 * time.Second
 	// minPollGap allows for Azure sustaining one poll in 4 s. The first comes this soon, to catch a quick refusal.
 	minPollGap = 6 * time.Second
-	// listSlack is how much longer than the last one a list may take, before we go on without it.
+	// listSlack is how much longer than the last one that list is expected to take at most.
 	listSlack = 500 * time.Millisecond
+	// listPatience is the longest wait for a list by a step that can do without it.
+	listPatience = 3 * time.Second
 	// ownETagRetry puts a fourth read just inside the 30 s in which a change of a pool counts as ours.
 	ownETagRetry = 9 * time.Second
 )
@@ -30,7 +32,8 @@ func (r *Resource) follow(action scaling.Action, operation Operation) {
 	r.fleet.Go(func(ctx context.Context) {
 		cause := armerr.Of(tasks.Contain(ctx, func() error { return r.pollToEnd(ctx, operation) }))
 		if ctx.Err() == nil {
-			r.apply(scaling.OperationEnded{Action: action, Cause: cause, Listed: r.listBriefly(ctx)})
+			listed := r.listWithin(ctx, r.finalListWait())
+			r.apply(scaling.OperationEnded{Action: action, Cause: cause, Listed: listed})
 			r.readOwnETag(ctx)
 		}
 	})
@@ -54,9 +57,8 @@ func (r *Resource) awaitsOwnETag() bool {
 	return r.state.AwaitsOwnETag(time.Now())
 }
 
-// listBriefly reads the machines for a step that is better off with them, but must not wait long. It reports whether
-// they came in time. A slow list carries on.
-func (r *Resource) listBriefly(ctx context.Context) bool {
+// listWithin reads the machines, and reports whether they came in time. A slow list carries on.
+func (r *Resource) listWithin(ctx context.Context, wait time.Duration) bool {
 	listed := make(chan bool, 1)
 	r.fleet.Go(func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -66,17 +68,25 @@ func (r *Resource) listBriefly(ctx context.Context) bool {
 	select {
 	case ok := <-listed:
 		return ok
-	case <-time.After(r.listWait()):
+	case <-time.After(wait):
 	case <-ctx.Done():
 	}
 	return false
 }
 
-// listWait is how long listBriefly waits.
-func (r *Resource) listWait() time.Duration {
+// listAllowance is the part of reportLimit that is set aside for a list.
+func (r *Resource) listAllowance() time.Duration {
+	return min(time.Duration(r.listTook.Load())+listSlack, listPatience)
+}
+
+// finalListWait keeps to the allowance only while machines are missing, as their failure can be reported without a list.
+func (r *Resource) finalListWait() time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return min(r.listTook+listSlack, reportLimit-minPollGap-listSlack)
+	if r.state.MissesMachines() {
+		return r.listAllowance()
+	}
+	return listPatience
 }
 
 // pollToEnd returns the operation's failure, which is Unanswered if we could not follow it to its end.
@@ -89,7 +99,7 @@ func (r *Resource) pollToEnd(ctx context.Context, operation Operation) error {
 		asked := time.Now()
 		done, err := operation.Poll(ctx)
 		// The operation may have ended just after we asked, and the next poll will take as long as this one.
-		delay = max(reportLimit-2*time.Since(asked)-r.listWait(), minPollGap)
+		delay = max(reportLimit-2*time.Since(asked)-r.listAllowance(), minPollGap)
 		switch cause := armerr.Of(err); {
 		case done:
 			return err

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/klog/v2"
@@ -21,14 +22,14 @@ type Resource struct {
 	log     klog.Logger
 	// wake tells the writer that something has changed.
 	wake chan struct{}
+	// listTook is how many nanoseconds the last list of the machines took, with all its waits.
+	listTook atomic.Int64
 
 	// mu is never held across a call to Azure, a Policy or the log.
 	mu      sync.Mutex
 	state   *scaling.State
 	slots   map[string]*Slot
 	writing bool
-	// listTook is how long the last list of the machines took.
-	listTook time.Duration
 	// atRest is closed and replaced by each read that shows nothing under way. Our operations have then likely ended.
 	atRest chan struct{}
 }
@@ -133,9 +134,9 @@ func (r *Resource) readMachines(ctx context.Context, counts scaling.Reading) err
 // ObserveMachines takes in a list of all the resource's machines that started at the given time.
 // It reports false if the list is not to be believed yet.
 func (r *Resource) ObserveMachines(at scaling.Stamp, machines []scaling.Machine) (believed bool) {
+	r.listTook.Store(int64(time.Since(at.Time)))
 	r.update(func(tx *transaction) {
 		tx.apply(scaling.MachinesListed{At: at, Machines: machines})
-		r.listTook = time.Since(at.Time)
 		if believed = !tx.DoubtsList(); believed && !tx.MachinesChanging() {
 			r.signalRest()
 		}

@@ -66,6 +66,8 @@ func (r *Resource) step(ctx context.Context) bool {
 		r.tryDelete(ctx)
 	case scaling.TryStart:
 		r.tryStart(ctx)
+	case scaling.Start:
+		r.start(ctx, next)
 	case scaling.Idle:
 		pause(ctx, idleWait, r.wake)
 	default:
@@ -145,15 +147,19 @@ func (r *Resource) tryDelete(ctx context.Context) {
 // tryStart lists the machines first, as somebody may have protected or deleted a parked one since the last list.
 // It goes on without that list: a needless start does less harm than a late one.
 func (r *Resource) tryStart(ctx context.Context) {
-	r.listBriefly(ctx)
+	r.listWithin(ctx, listPatience)
 	var action scaling.Action
 	r.update(func(tx *transaction) {
 		action = tx.PlanStart()
 		tx.apply(action)
 	})
 	if action.Kind == scaling.Start {
-		r.send(ctx, action, func(ctx context.Context) (Operation, error) { return r.backend.Start(ctx, action.Machines) })
+		r.start(ctx, action)
 	}
+}
+
+func (r *Resource) start(ctx context.Context, action scaling.Action) {
+	r.send(ctx, action, func(ctx context.Context) (Operation, error) { return r.backend.Start(ctx, action.Machines) })
 }
 
 func (r *Resource) recheck(action scaling.Action) func() error {

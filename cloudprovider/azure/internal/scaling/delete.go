@@ -159,14 +159,14 @@ func (m *machine) objection(reason Reason, now Moment) *armerr.Error {
 	return armerr.Refused("HasNode", m.providerID()+" has a Node, and would be deleted without being drained")
 }
 
-// NeedsProtection reports whether a listed machine's protection is worth a read of its own: it may be deleted next,
-// or it is hidden from CA for what was read a while ago.
+// NeedsProtection reports whether a listed machine's protection is worth a read of its own: it may be deleted or started
+// next, or it is hidden from CA for what was read a while ago.
 func (s *State) NeedsProtection(listed Machine, now Moment) bool {
 	m := s.byKey[listed.ID.Key()]
 	if m == nil || !listed.ProtectionUnread || listed.State == Deleting {
 		return false
 	}
-	return m.intent != nil && m.intent.stage != deleteSent || m.Protected && now.since(m.protectionRead) > protectionLife
+	return m.intent != nil && m.intent.stage != deleteSent || m.start.unsent() || m.Protected && now.since(m.protectionRead) > protectionLife
 }
 
 var errListPredatesWrite = obstacle("ListLags", "the list is from before the end of a write, which may have given a machine's ID to a new one")

@@ -78,7 +78,7 @@ func (s *State) Next(now Moment) Action {
 	case !s.HasWrites():
 		return Action{Kind: Stop}
 	case !s.othersTurn.lasts(now) && s.startRetry.Due(now.Time) && len(s.dueStarts()) > 0:
-		return Action{Kind: TryStart}
+		return s.nextStart()
 	case free && len(s.increases) > 0 && s.increaseRetry.Due(now.Time):
 		return Action{Kind: TryIncrease}
 	case free && s.deletesDue(now):

@@ -79,6 +79,11 @@ func (s *State) MachinesChanging() bool {
 	})
 }
 
+// MissesMachines reports whether some that Azure has been asked for are not listed.
+func (s *State) MissesMachines() bool {
+	return s.anySlot(func(sl *slot) bool { return sl.counts.missing > 0 })
+}
+
 // countsInDoubt reports whether only a new reading can explain the machines, or end a scale-up.
 func (s *State) countsInDoubt() bool {
 	return s.DoubtsList() || s.anySlot(func(sl *slot) bool {

@@ -30,6 +30,7 @@ var (
 
 func (st *start) pending() bool { return st != nil && !st.over }
 func (st *start) tried() bool   { return st != nil && !st.firstSent.IsZero() }
+func (st *start) unsent() bool  { return st.pending() && !st.tried() }
 
 // isOwed reports whether Azure has yet to start the machine, as far as we know.
 func (st *start) isOwed() bool {
@@ -93,6 +94,14 @@ func (s *State) dueStarts() (batch []*machine) {
 		}
 	}
 	return batch
+}
+
+// nextStart has only a first try wait for a list. A list for each retry would use up the request budget.
+func (s *State) nextStart() Action {
+	if slices.ContainsFunc(s.dueStarts(), func(m *machine) bool { return m.start.unsent() }) {
+		return Action{Kind: TryStart}
+	}
+	return s.PlanStart()
 }
 
 // PlanStart names all the machines that may be started now in one request.
@@ -195,7 +204,7 @@ func (s *State) reviewStart(m *machine, now Moment) *armerr.Error {
 	switch {
 	case m.intent != nil, st.isSpent(m.powerRead), !st.tried() && s.voids(m, now):
 		m.start = nil
-	case m.parkInDoubt(), m.phase() <= deleting && st.isOwed(), st.pending() && !st.reached && st.stage == powerQueued && m.claimed():
+	case m.parkInDoubt(), m.phase() <= deleting && st.isOwed(), st.unsent() && m.claimed():
 		s.askAgain(m)
 	case m.phase() <= deleting && st.pending() && (!st.ended() || m.Power != PowerOn):
 		return errDeletedInStart // To replace it at once would buy one too many if the list is stale.

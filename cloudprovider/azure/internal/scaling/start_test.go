@@ -25,7 +25,7 @@ func (s *story) watch(name string, node Node) *story {
 
 // starts names the machines that the writer would start now.
 func (s *story) starts() (names string) {
-	if s.Next(s.now).Kind == TryStart {
+	if next := s.Next(s.now).Kind; next == TryStart || next == Start {
 		for _, m := range s.PlanStart().Machines {
 			names += m.ID.Name
 		}
@@ -95,4 +95,13 @@ func TestMachineThatIsDeletedDuringItsStartIsReported(t *testing.T) {
 			return s.list("0 1").do(OperationEnded{Action: start, Listed: true}).list("0").view()
 		}, "1: 0"},
 	})
+}
+
+func TestOnlyTheFirstTryAtAStartWaitsForAList(t *testing.T) {
+	s := oneParked(t).watch("1", Node{}).increase(1)
+	first, start := s.Next(s.now), s.PlanStart()
+	second := s.do(start).do(Answered{start, throttled}).after(readLag).Next(s.now)
+	if first.Kind != TryStart || second.Kind != Start {
+		t.Errorf("the tries are of kinds %d and %d", first.Kind, second.Kind)
+	}
 }
