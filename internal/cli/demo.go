@@ -14,7 +14,7 @@ func newDemoCommand(p Process) *cobra.Command {
 		Long: `Watch the real provider scale a cluster on the built-in Azure simulator. A script stands in for
 Cluster Autoscaler and makes its calls over gRPC. The end state is checked against the simulator.
 
-It takes about half a minute, ignores your Azure settings, and talks only to its own loopback servers.`,
+It takes less than 30 seconds, ignores your Azure settings, and talks only to its own loopback servers.`,
 		Example: `  azure-autoscaler demo
 
   # Plain lines, with the provider's logs

@@ -15,8 +15,8 @@ import (
 const (
 	// loopPeriod stands in for CA's 10 seconds.
 	loopPeriod = 200 * time.Millisecond
-	// timeLimit ends a demo that is stuck. It leaves room for a busy machine.
-	timeLimit = time.Minute
+	// timeLimit ends a demo that is stuck, within the 30 seconds that its help promises.
+	timeLimit = 29 * time.Second
 )
 
 // Options say where and how the demo is shown.
