@@ -32,10 +32,8 @@ func (st *start) pending() bool { return st != nil && !st.over }
 func (st *start) tried() bool   { return st != nil && !st.firstSent.IsZero() }
 func (st *start) unsent() bool  { return st.pending() && !st.tried() }
 
-// isOwed reports whether Azure has yet to start the machine, as far as we know.
-func (st *start) isOwed() bool {
-	return !st.over && (st.stage == powerQueued || st.ended() && st.cause != nil)
-}
+// isOwed reports whether Azure is sure not to have started the machine.
+func (st *start) isOwed() bool { return !st.over && !st.reached && st.stage != powerSent }
 
 // isSpent reports whether the start can be forgotten: it is over, and lists now show the true power state.
 func (st *start) isSpent(read Stamp) bool {
@@ -163,7 +161,8 @@ func (s *State) concludeStart(a Action, cause *armerr.Error, again bool, now Mom
 	}
 }
 
-// reviewStarts reports failed starts to CA as failed creations. If Azure refuses a start, a machine is bought.
+// reviewStarts reports failed starts to CA as failed creations. If the fault lies with the machine, and it is sure not
+// to be running, another is bought instead.
 func (s *State) reviewStarts(now Moment) {
 	var lost []*machine
 	var cause *armerr.Error
@@ -171,15 +170,20 @@ func (s *State) reviewStarts(now Moment) {
 		if m.start == nil {
 			continue
 		}
-		switch why := s.reviewStart(m, now); {
-		case why == nil:
-		case why.Class.OutOfResources() || why.Class.Transient():
-			m.start, lost, cause = nil, append(lost, m), why
-			s.standInFor(m, why, now)
-		default:
+		why := s.reviewStart(m, now)
+		if why == nil {
+			continue
+		}
+		unfit := !why.Class.OutOfResources() && !why.Class.Transient()
+		if unfit {
+			m.startRefused, m.slot.lastFailure = now.Time, &Failure{Cause: why, At: now.Time}
+		}
+		if unfit && !m.mayHaveStarted() {
 			s.emitFor([]*machine{m}, StartRefused, why)
 			s.askAgain(m).mustBuy = true
-			m.startRefused, m.slot.lastFailure = now.Time, &Failure{Cause: why, At: now.Time}
+		} else {
+			m.start, lost, cause = nil, append(lost, m), why
+			s.standInFor(m, why, now)
 		}
 	}
 	if len(lost) > 0 { // Only a scale set parks, and it has one slot.
@@ -191,9 +195,14 @@ func (s *State) reviewStarts(now Moment) {
 	}
 }
 
-// askAgain leaves it to another machine to meet this one's part of an increase.
+// mayHaveStarted reports whether a stale list could be all that shows the machine as off.
+func (m *machine) mayHaveStarted() bool {
+	return m.start.reached && m.State != Failed && !m.start.shownBy(m.powerRead)
+}
+
+// askAgain leaves it to another machine to meet this one's part of an increase. That too is withdrawn if the call fails.
 func (s *State) askAgain(m *machine) *increase {
-	q := &increase{slot: m.slot, delta: 1, requested: m.start.requested}
+	q := &increase{slot: m.slot, delta: 1, requested: m.start.requested, call: m.start.call}
 	s.increases, m.start = append(s.increases, q), nil
 	return q
 }

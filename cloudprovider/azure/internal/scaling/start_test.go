@@ -1,8 +1,11 @@
 package scaling
 
 import (
+	"strconv"
 	"testing"
 	"time"
+
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
 )
 
 // oneParked is a set in deallocate mode whose machine 1 is off.
@@ -103,5 +106,41 @@ func TestOnlyTheFirstTryAtAStartWaitsForAList(t *testing.T) {
 	second := s.do(start).do(Answered{start, throttled}).after(readLag).Next(s.now)
 	if first.Kind != TryStart || second.Kind != Start {
 		t.Errorf("the tries are of kinds %d and %d", first.Kind, second.Kind)
+	}
+}
+
+func TestAStartThatMayHaveWorkedIsNotMadeUpFor(t *testing.T) {
+	sent := func(t *testing.T, reply *armerr.Error) *story {
+		s := oneParked(t).watch("1", Node{}).increase(1)
+		s.sent = s.PlanStart()
+		return s.do(s.sent).answer(reply)
+	}
+	internal := armerr.New(armerr.Other, "InternalExecutionError", "")
+	outcome := func(s *story) string { return s.view() + ", buys " + strconv.Itoa(s.slots[""].counts.queued) }
+	run(t, []row{
+		{"when a list loses the machine after a lost reply", func(t *testing.T) string {
+			return outcome(sent(t, noReply).list("0"))
+		}, "2: 0 !, buys 0"},
+		{"unlike one that was throttled", func(t *testing.T) string {
+			return outcome(sent(t, throttled).list("0"))
+		}, "2: 0, buys 1"},
+		{"when its operation fails, and a list may be stale", func(t *testing.T) string {
+			return outcome(sent(t, nil).end(internal).after(readLag).list("0 1o"))
+		}, "2: 0 !, buys 0"},
+		{"but CA's next increase passes that machine over", func(t *testing.T) string {
+			return outcome(sent(t, nil).end(internal).after(readLag).list("0 1o").increase(1))
+		}, "3: 0 !, buys 1"},
+		{"unlike one that was refused", func(t *testing.T) string {
+			return outcome(sent(t, forbidden))
+		}, "2: 0, buys 1"},
+	})
+}
+
+func TestAFailedCallWithdrawsWhatStandsInForItsStart(t *testing.T) {
+	s, call := oneParked(t).watch("1", Node{}), &Call{}
+	s.do(IncreaseRequested{Delta: 2, Admission: Admission{Machines: 2}, Call: call}).list("0 1-")
+	s.do(Hindered{Try: TryIncrease, Cause: forbidden})
+	if got, want := s.view(), "1: 0 1-"; call.Err == nil || got != want {
+		t.Errorf("the call returned %v, and CA sees %q; want an error and %q", call.Err, got, want)
 	}
 }
