@@ -161,8 +161,8 @@ func (s *State) concludeStart(a Action, cause *armerr.Error, again bool, now Mom
 	}
 }
 
-// reviewStarts reports failed starts to CA as failed creations. If the fault lies with the machine, and it is sure not
-// to be running, another is bought instead.
+// reviewStarts reports failed starts to CA as failed creations. If Azure has refused to try, another machine is bought
+// instead. After a try it is not, as a stale list can show a running machine as off or failed.
 func (s *State) reviewStarts(now Moment) {
 	var lost []*machine
 	var cause *armerr.Error
@@ -178,7 +178,7 @@ func (s *State) reviewStarts(now Moment) {
 		if unfit {
 			m.startRefused, m.slot.lastFailure = now.Time, &Failure{Cause: why, At: now.Time}
 		}
-		if unfit && !m.mayHaveStarted() {
+		if unfit && !m.start.reached {
 			s.emitFor([]*machine{m}, StartRefused, why)
 			s.askAgain(m).mustBuy = true
 		} else {
@@ -193,11 +193,6 @@ func (s *State) reviewStarts(now Moment) {
 		}
 		s.noteFailure(lost[0].slot, failure, now)
 	}
-}
-
-// mayHaveStarted reports whether a stale list could be all that shows the machine as off.
-func (m *machine) mayHaveStarted() bool {
-	return m.start.reached && m.State != Failed && !m.start.shownBy(m.powerRead)
 }
 
 // askAgain leaves it to another machine to meet this one's part of an increase. That too is withdrawn if the call fails.
