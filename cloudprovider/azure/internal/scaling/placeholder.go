@@ -64,13 +64,9 @@ func (s *State) matchPlaceholders(sl *slot, missing int, now Moment) {
 	up.reported = missing
 }
 
-func (sl *slot) expirePlaceholders(now Moment) {
-	sl.placeholders = slices.DeleteFunc(sl.placeholders, func(p placeholder) bool { return now.Time.After(p.expires) })
-}
-
-// withdrawPlaceholders drops those whose machines are back.
-func (sl *slot) withdrawPlaceholders() {
+// reviewPlaceholders drops those that have expired, and those whose machines are back.
+func (sl *slot) reviewPlaceholders(now Moment) {
 	sl.placeholders = slices.DeleteFunc(sl.placeholders, func(p placeholder) bool {
-		return p.unlisted != nil && p.unlisted.phase() > failed && p.unlisted.start == nil
+		return now.Time.After(p.expires) || p.unlisted != nil && p.unlisted.phase() > failed && p.unlisted.start == nil
 	})
 }

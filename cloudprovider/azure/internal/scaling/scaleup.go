@@ -152,7 +152,7 @@ func (s *State) reviewScaleUps(sl *slot, now Moment) bool {
 	if sl.scaleUp == nil && sl.adopted.places+len(sl.placeholders) == 0 {
 		return false
 	}
-	sl.withdrawPlaceholders()
+	sl.reviewPlaceholders(now)
 	s.reviewAdoption(sl, now)
 	up := sl.scaleUp
 	if up == nil || up.sending != nil || up.stage == scaleUpAccepted {

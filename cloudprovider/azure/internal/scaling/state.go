@@ -44,7 +44,8 @@ type State struct {
 	increaseRetry, deleteRetry, startRetry backoff.Retry
 	resync                                 resync
 
-	effects Effects
+	lastEvent time.Time
+	effects   Effects
 }
 
 // Options are what never changes about a resource.
@@ -115,6 +116,10 @@ type Event interface {
 
 // Apply takes in an event, and returns what the caller must pass on.
 func (s *State) Apply(event Event, now Moment) Effects {
+	if _, decrease := event.(TargetDecreased); decrease {
+		now.Time = s.lastEvent // Nothing expires along with it, so it moves the target by what was asked and no more.
+	}
+	s.lastEvent = now.Time
 	event.apply(s, now)
 	s.settle(now)
 	effects := s.effects
@@ -125,11 +130,7 @@ func (s *State) Apply(event Event, now Moment) Effects {
 // Tick lets time pass.
 type Tick struct{}
 
-func (Tick) apply(s *State, now Moment) {
-	for _, sl := range s.slots {
-		sl.expirePlaceholders(now)
-	}
-}
+func (Tick) apply(*State, Moment) {}
 
 // RulesSet makes a slot a node group, changes its bounds, or releases it.
 type RulesSet struct {

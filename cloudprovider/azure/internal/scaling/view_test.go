@@ -210,3 +210,14 @@ func TestAtMost64IncreasesWait(t *testing.T) {
 		t.Errorf("the view is %q, want a target of 64", got)
 	}
 }
+
+func TestNothingExpiresAlongWithADecrease(t *testing.T) {
+	s := set(t, 1).increase(3).write(count(1, "a"), "0").answer(nil).end(noCapacity).after(placeholderExpiry)
+	s.now.Time = s.now.Time.Add(time.Second)
+	if got, want := s.do(TargetDecreased{Count: 1}).view(), "3: 0 ! !"; got != want {
+		t.Errorf("after the decrease, CA sees %q, want %q", got, want)
+	}
+	if got, want := s.do(Tick{}).view(), "1: 0"; got != want {
+		t.Errorf("after the next event, CA sees %q, want %q", got, want)
+	}
+}
