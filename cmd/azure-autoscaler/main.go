@@ -6,15 +6,12 @@ import (
 	"runtime/debug"
 
 	"github.com/azureautoscaler/azure-autoscaler/internal/cli"
+	"github.com/azureautoscaler/azure-autoscaler/internal/procs"
 )
 
-// gcPercent is a third of Go's default. The heap is small and quick to collect, and its peak comes from replies of
-// Azure's that are garbage a moment later. It is set here, because under `run` the child would inherit a variable.
-const gcPercent = 33
-
 func main() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+	if os.Getenv("GOGC") == "" { // Under `run`, CA would inherit a variable that we set.
+		debug.SetGCPercent(procs.BusyGCPercent)
 	}
 	os.Exit(cli.Main())
 }

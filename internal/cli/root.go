@@ -55,7 +55,7 @@ func Main() int {
 	p := Process{Args: os.Args, Environ: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Provider: chartAddress}
 	p.OutliveTerminal = outliveTerminal
 	if p.Getenv("GOMAXPROCS") == "" {
-		p.Governor = procs.OfRuntime()
+		p.Governor = procs.OfRuntime(p.Getenv("GOGC") == "")
 	}
 	return Execute(ctx, p)
 }

@@ -8,6 +8,7 @@ package procs
 import (
 	"context"
 	"runtime"
+	"runtime/debug"
 	"sync"
 )
 
@@ -20,13 +21,25 @@ type Governor struct {
 	busy int
 }
 
-// OfRuntime governs this process. Only a main function should use it.
-func OfRuntime() *Governor {
+const (
+	// BusyGCPercent is a third of Go's default. The heap's peak comes from replies of Azure's that are garbage a moment later.
+	BusyGCPercent = 33
+	// quietGCPercent spends a little memory on having fewer collections hold up CA's calls.
+	quietGCPercent = 50
+)
+
+// OfRuntime governs this process, and with paceGC its garbage collector too. Only a main function should use it.
+func OfRuntime(paceGC bool) *Governor {
 	return &Governor{UseAll: func(all bool) {
+		gcPercent := BusyGCPercent
 		if all {
 			runtime.SetDefaultGOMAXPROCS()
 		} else {
 			runtime.GOMAXPROCS(1)
+			gcPercent = quietGCPercent
+		}
+		if paceGC {
+			debug.SetGCPercent(gcPercent)
 		}
 	}}
 }
