@@ -16,8 +16,8 @@ import (
 const (
 	// parallelProtectionReads keeps a large delete within the reads that Resource Manager refills each second.
 	parallelProtectionReads = 8
-	// The reads end protectionFreshFor after the first answer, or protectionStall after the latest, so that no answer
-	// grows old. The machines that are left go with the next delete.
+	// The reads end protectionFreshFor after the first answer, or when none has come for protectionStall and for twice
+	// as long as the last took. So no answer grows old. The machines that are left go with the next delete.
 	protectionFreshFor = 30 * time.Second
 	protectionStall    = 3 * time.Second
 )
@@ -45,6 +45,7 @@ func (r *Resource) addProtection(ctx context.Context, machines []scaling.Machine
 	for _, m := range due {
 		reads.Go(func() error {
 			var protected bool
+			asked := time.Now()
 			cause := armerr.Of(tasks.Contain(ctx, func() (err error) {
 				protected, err = r.backend.ReadProtection(ctx, m.ID)
 				return err
@@ -53,7 +54,7 @@ func (r *Resource) addProtection(ctx context.Context, machines []scaling.Machine
 			case cause == nil:
 				m.Protected, m.ProtectionUnread = protected, false
 				first.Do(func() { time.AfterFunc(protectionFreshFor, stop) })
-				stall.Reset(protectionStall)
+				stall.Reset(max(protectionStall, 2*time.Since(asked)))
 			case !errors.Is(ctx.Err(), context.Canceled):
 				m.ProtectionErr = cause
 			}

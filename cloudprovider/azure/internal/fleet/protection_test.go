@@ -23,6 +23,7 @@ func TestReadsOfProtectionEndBeforeAnAnswerIsOld(t *testing.T) {
 		"a slow first answer counts":          {[]time.Duration{time.Minute, time.Minute + 2*time.Second}, 2},
 		"a read that stalls is left":          {[]time.Duration{time.Second, time.Second, 5 * time.Second}, 2},
 		"steady answers go on":                {steady(200), 200},
+		"slow ones too":                       {slices.Repeat([]time.Duration{4 * time.Second}, 40), 40},
 		"but only for 30 s after their first": {steady(300), 28 * parallelProtectionReads},
 	} {
 		t.Run(name, func(t *testing.T) {
