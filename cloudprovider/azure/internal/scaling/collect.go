@@ -26,8 +26,8 @@ func (s *State) collect(sl *slot, kind phase, limit Limit, now Moment) (chose bo
 	pile, c := s.pile(sl, kind), sl.counts
 	excess, crowding := len(pile)-limit.Count, c.members-c.unsent+c.missing+c.queued-sl.rules.Max
 	for _, m := range pile {
-		// One that Azure would not start makes way for its replacement only if the maximum has no room for both.
-		unfit := kind == parked && (m.State == Failed || !m.startRefused.IsZero() && crowding > 0)
+		// One that Azure did not start makes way for its replacement only if the maximum has no room for both.
+		unfit := kind == parked && (m.State == Failed || !m.passOverUntil.IsZero() && crowding > 0)
 		if m.collectable(now) && (unfit || limit.drops(now.since(m.offSince), excess)) {
 			m.intent, chose = &intent{reason: collected, requested: now.Stamp}, true
 			excess, crowding = excess-1, crowding-1
@@ -59,12 +59,12 @@ func (m *machine) keptByNode() bool { return m.pinned() || m.suspected && !m.Spo
 // trackOff notes since when the machine is evicted or parked. Its Node's mark remembers that across a restart.
 func (m *machine) trackOff(now Moment) {
 	m.outOfReach = now.Watch != WatchCurrent && m.watched.Mark != MarkParked
-	if now.since(m.startRefused) > deleteAgain {
-		m.startRefused = time.Time{}
+	if now.Time.After(m.passOverUntil) {
+		m.passOverUntil = time.Time{}
 	}
 	switch phase, node := m.phaseIfKept(), m.watched; {
 	case phase != evicted && phase != parked:
-		m.offSince, m.startRefused = time.Time{}, time.Time{}
+		m.offSince, m.passOverUntil = time.Time{}, time.Time{}
 	case m.offSince.IsZero():
 		m.offSince, m.offLoop = now.Time, now.Loop
 	case node.Mark != Unmarked && !node.MarkedAt.IsZero() && node.MarkedAt.Before(m.offSince):

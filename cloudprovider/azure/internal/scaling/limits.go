@@ -31,6 +31,8 @@ const (
 	markPatience = 30 * time.Second
 	// turnLimit is how long starts and other writes wait for each other. It leaves a delete time before deleteExpiry.
 	turnLimit = 2 * time.Minute
+	// passOverFailedStart outlasts CA's longest backoff of 30 minutes, so that its next increase takes another machine.
+	passOverFailedStart = 45 * time.Minute
 	// bootPatience is how long a machine that was started may take to bring its Node back, within CA's 15 minutes.
 	bootPatience = 10 * time.Minute
 

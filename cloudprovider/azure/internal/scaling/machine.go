@@ -44,8 +44,8 @@ type machine struct {
 
 	park  *powerChange
 	start *start
-	// startRefused is when Azure would not even try to start it, if lately.
-	startRefused time.Time
+	// passOverUntil is set while no increase may take it, since Azure would not or could not start it.
+	passOverUntil time.Time
 	// outOfReach means that we could not take the mark off its Node.
 	outOfReach bool
 	// offSince is when it was evicted or parked, in CA's loop offLoop. bootingSince is when it was started again, by anybody.

@@ -45,8 +45,10 @@ func (s *State) addPlaceholders(sl *slot, count int, cause *armerr.Error, now Mo
 	}
 }
 
+// standInFor replaces a machine's start with a placeholder.
 func (s *State) standInFor(m *machine, cause *armerr.Error, now Moment) {
 	sl, before := m.slot, len(m.slot.placeholders)
+	m.start = nil
 	if s.addPlaceholders(sl, 1, cause, now); len(sl.placeholders) > before && !m.listed() {
 		sl.placeholders[before].unlisted = m
 	}

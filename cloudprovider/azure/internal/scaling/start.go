@@ -45,7 +45,7 @@ func (m *machine) startable() bool { return m.phase() == parked && !m.grounded()
 
 // grounded is for a parked machine that no increase can have.
 func (m *machine) grounded() bool {
-	return m.parkInDoubt() || m.State == Failed || !m.startRefused.IsZero() || m.outOfReach || m.claimed()
+	return m.parkInDoubt() || m.State == Failed || !m.passOverUntil.IsZero() || m.outOfReach || m.claimed()
 }
 
 // switching reports whether a park or a start is in doubt, so that another list is worth reading.
@@ -161,8 +161,8 @@ func (s *State) concludeStart(a Action, cause *armerr.Error, again bool, now Mom
 	}
 }
 
-// reviewStarts reports failed starts to CA as failed creations. If Azure has refused to try, another machine is bought
-// instead. After a try it is not, as a stale list can show a running machine as off or failed.
+// reviewStarts reports failed starts to CA as failed creations. If the fault lies with a machine that is sure to be off,
+// another is bought instead.
 func (s *State) reviewStarts(now Moment) {
 	var lost []*machine
 	var cause *armerr.Error
@@ -170,20 +170,18 @@ func (s *State) reviewStarts(now Moment) {
 		if m.start == nil {
 			continue
 		}
-		why := s.reviewStart(m, now)
-		if why == nil {
-			continue
-		}
-		unfit := !why.Class.OutOfResources() && !why.Class.Transient()
-		if unfit {
-			m.startRefused, m.slot.lastFailure = now.Time, &Failure{Cause: why, At: now.Time}
-		}
-		if unfit && !m.start.reached {
+		switch why := s.reviewStart(m, now); {
+		case why == nil:
+		case why.Class.OutOfResources() || why.Class.Transient():
+			lost, cause = append(lost, m), why
+			s.standInFor(m, why, now)
+		case m.mayHaveStarted():
+			lost, cause, m.passOverUntil = append(lost, m), why, now.Time.Add(passOverFailedStart)
+			s.standInFor(m, why, now)
+		default:
 			s.emitFor([]*machine{m}, StartRefused, why)
 			s.askAgain(m).mustBuy = true
-		} else {
-			m.start, lost, cause = nil, append(lost, m), why
-			s.standInFor(m, why, now)
+			m.passOverUntil, m.slot.lastFailure = now.Time.Add(deleteAgain), &Failure{Cause: why, At: now.Time}
 		}
 	}
 	if len(lost) > 0 { // Only a scale set parks, and it has one slot.
@@ -195,11 +193,23 @@ func (s *State) reviewStarts(now Moment) {
 	}
 }
 
-// askAgain leaves it to another machine to meet this one's part of an increase. That too is withdrawn if the call fails.
+// mayHaveStarted reports whether it could be a stale list that shows the machine as off, or as failed.
+func (m *machine) mayHaveStarted() bool {
+	st := m.start
+	failedSince := m.State == Failed && m.FailedAt.After(st.firstSent)
+	return st.reached && !failedSince && !st.shownBy(m.powerRead)
+}
+
+// askAgain gives this machine's part back to its increase, so that it still stands or falls with the call.
 func (s *State) askAgain(m *machine) *increase {
-	q := &increase{slot: m.slot, delta: 1, requested: m.start.requested, call: m.start.call}
-	s.increases, m.start = append(s.increases, q), nil
-	return q
+	st := m.start
+	i := slices.IndexFunc(s.increases, func(q *increase) bool { return q.call == st.call && q.call.waiting() && q.write == nil })
+	if i < 0 {
+		i, s.increases = len(s.increases), append(s.increases, &increase{slot: m.slot, requested: st.requested, call: st.call})
+	}
+	m.start = nil
+	s.increases[i].delta++
+	return s.increases[i]
 }
 
 // reviewStart returns why the start has failed, if it has.

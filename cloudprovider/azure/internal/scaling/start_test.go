@@ -116,6 +116,11 @@ func TestAStartThatMayHaveWorkedIsNotMadeUpFor(t *testing.T) {
 		return s.do(s.sent).answer(reply)
 	}
 	internal := armerr.New(armerr.Other, "InternalExecutionError", "")
+	failedAt := func(s *story, fromNow time.Duration) *story {
+		parked := s.byKey[vm("1").Key()].Machine
+		parked.State, parked.FailedAt = Failed, s.now.Time.Add(fromNow)
+		return s.do(MachinesListed{s.stamp(), []Machine{s.byKey[vm("0").Key()].Machine, parked}})
+	}
 	outcome := func(s *story) string { return s.view() + ", buys " + strconv.Itoa(s.slots[""].counts.queued) }
 	run(t, []row{
 		{"when a list loses the machine after a lost reply", func(t *testing.T) string {
@@ -127,9 +132,15 @@ func TestAStartThatMayHaveWorkedIsNotMadeUpFor(t *testing.T) {
 		{"when its operation fails, and a list may be stale", func(t *testing.T) string {
 			return outcome(sent(t, nil).end(internal).after(readLag).list("0 1o"))
 		}, "2: 0 !, buys 0"},
-		{"but CA's next increase passes that machine over", func(t *testing.T) string {
-			return outcome(sent(t, nil).end(internal).after(readLag).list("0 1o").increase(1))
-		}, "3: 0 !, buys 1"},
+		{"but CA's next increase passes that machine over, after any backoff", func(t *testing.T) string {
+			return outcome(sent(t, nil).end(internal).after(readLag).list("0 1o").after(31 * time.Minute).increase(1))
+		}, "2: 0, buys 1"},
+		{"when a list has a failure from before the start", func(t *testing.T) string {
+			return outcome(failedAt(sent(t, nil).after(time.Minute).end(internal), -time.Hour))
+		}, "2: 0 !, buys 0"},
+		{"unlike one since", func(t *testing.T) string {
+			return outcome(failedAt(sent(t, nil).after(time.Minute).end(internal), -time.Second))
+		}, "2: 0, buys 1"},
 		{"unlike one that was refused", func(t *testing.T) string {
 			return outcome(sent(t, forbidden))
 		}, "2: 0, buys 1"},
@@ -142,5 +153,13 @@ func TestAFailedCallWithdrawsWhatStandsInForItsStart(t *testing.T) {
 	s.do(Hindered{Try: TryIncrease, Cause: forbidden})
 	if got, want := s.view(), "1: 0 1-"; call.Err == nil || got != want {
 		t.Errorf("the call returned %v, and CA sees %q; want an error and %q", call.Err, got, want)
+	}
+}
+
+func TestAnAtomicIncreaseTakesBackThePartOfAMachineThatHasGone(t *testing.T) {
+	s, call := oneParked(t).watch("1", Node{}), &Call{}
+	s.do(IncreaseRequested{Delta: 3, Atomic: true, Admission: Admission{Machines: 3}, Call: call}).list("0").do(s.PlanStart())
+	if got := s.try(Evidence{Reading: count(1, "b")}, "0"); got != "write 4" || !call.waiting() {
+		t.Errorf("the plan is %q, and the call waits: %t", got, call.waiting())
 	}
 }
