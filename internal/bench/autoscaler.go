@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/azureautoscaler/azure-autoscaler/internal/bench/workload"
 )
 
 const (
@@ -39,11 +41,19 @@ func (l *lab) measureAutoscaler(ctx context.Context, r *results) (err error) {
 	ca, ours := autoscaler{lab: l, azure: azure, kubeconfig: cluster.kubeconfig}, l.provider
 	ours.kubeconfig = cluster.kubeconfig // As under run and the chart.
 
-	if r.ours.autoscalerLoop, err = ca.timeWith(ctx, ours); err != nil || l.other.path == "" {
-		return err
+	entrants := []*entrant{{program: ours, meanLoop: &r.ours.autoscalerLoop}}
+	if l.other.path != "" {
+		entrants = append(entrants, &entrant{program: l.other, meanLoop: &r.other.autoscalerLoop})
 	}
-	r.other.autoscalerLoop, err = ca.timeWith(ctx, l.other)
-	return err
+	if l.alternate {
+		return ca.time(ctx, entrants...)
+	}
+	for _, e := range entrants {
+		if err := ca.time(ctx, e); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // autoscaler runs the stock CA.
@@ -53,45 +63,85 @@ type autoscaler struct {
 	kubeconfig string
 }
 
-func (a autoscaler) timeWith(ctx context.Context, p program) (time.Duration, error) {
-	log.Print("Timing Cluster Autoscaler with ", p.path)
-	provider, err := a.startProvider(ctx, p, a.azure)
-	if err != nil {
-		return 0, err
-	}
-	defer provider.stop()
-	return a.meanLoop(ctx, provider)
+// An entrant is a provider with a CA of its own.
+type entrant struct {
+	program
+	meanLoop *time.Duration
+
+	ca *process
+	// address has CA's metrics, which were first after the warm-up and last after the latest loop.
+	address     string
+	first, last metrics
 }
 
-func (a autoscaler) meanLoop(ctx context.Context, provider *server) (time.Duration, error) {
-	address, portErr := freePort(ctx)
+// time has each entrant's CA make one loop after another's.
+func (a autoscaler) time(ctx context.Context, entrants ...*entrant) error {
+	for _, e := range entrants {
+		log.Print("Timing Cluster Autoscaler with ", e.path)
+		provider, err := a.startProvider(ctx, e.program, a.azure)
+		if err != nil {
+			return err
+		}
+		defer provider.stop()
+		if err := a.start(ctx, e, provider); err != nil {
+			return err
+		}
+		defer e.ca.stop()
+		if err := a.runUntil(ctx, e, warmUpLoops); err != nil {
+			return err
+		}
+		e.first = e.last
+	}
+	for loop := range a.autoscalerLoops {
+		for _, e := range entrants {
+			if err := a.runUntil(ctx, e, e.first[loopCount]+float64(loop+1)); err != nil {
+				return err
+			}
+		}
+	}
+	for _, e := range entrants {
+		if err := checkLoops(e.first, e.last, a.shape.Nodes()); err != nil {
+			return fmt.Errorf("timing Cluster Autoscaler: %w", err)
+		}
+		*e.meanLoop = meanLoop(e.first, e.last)
+	}
+	return nil
+}
+
+func (a autoscaler) start(ctx context.Context, e *entrant, provider *server) (portErr error) {
+	e.address, portErr = freePort(ctx)
 	config := filepath.Join(a.dir, "externalgrpc.yaml")
 	text := fmt.Appendf(nil, "address: %q\ngrpc_timeout: %s\n", provider.address, callTimeout)
 	if err := errors.Join(portErr, os.WriteFile(config, text, 0o600)); err != nil {
-		return 0, err
+		return err
 	}
-	ca := newProcess(ctx, a.azure.env, a.autoscaler, "--cloud-provider=externalgrpc", "--cloud-config="+config,
-		"--kubeconfig="+a.kubeconfig, "--address="+address, "--leader-elect=false")
-	if err := ca.start(a.dir); err != nil {
-		return 0, err
-	}
-	defer ca.stop()
+	e.ca = newProcess(ctx, a.azure.env, a.autoscaler, "--cloud-provider=externalgrpc", "--cloud-config="+config,
+		"--kubeconfig="+a.kubeconfig, "--address="+e.address, "--leader-elect=false")
+	return e.ca.start(a.dir)
+}
 
-	var before, after metrics
-	err := ca.while(ctx, func(ctx context.Context) (err error) {
-		if before, err = awaitLoops(ctx, address, warmUpLoops); err == nil {
-			after, err = awaitLoops(ctx, address, before[loopCount]+float64(a.autoscalerLoops))
-		}
+// runUntil lets CA run until it has made so many loops. If CAs alternate, it is then frozen in its pause.
+func (a autoscaler) runUntil(ctx context.Context, e *entrant, loops float64) error {
+	before := e.last
+	e.ca.thaw()
+	err := e.ca.while(ctx, func(ctx context.Context) (err error) {
+		e.last, err = awaitLoops(ctx, e.address, loops)
 		return err
 	})
-	if err == nil {
-		err = checkLoops(before, after, a.shape.Nodes())
+	switch {
+	case err != nil:
+		return fmt.Errorf("timing Cluster Autoscaler: %w", err)
+	case !a.alternate:
+	case before != nil && meanLoop(before, e.last)+scrapePeriod > workload.ScanInterval:
+		return fmt.Errorf("a loop with %s was too long to freeze CA before its next; leave out -alternate", e.path)
+	default:
+		e.ca.freeze()
 	}
-	if err != nil {
-		return 0, fmt.Errorf("timing Cluster Autoscaler: %w", err)
-	}
-	seconds := (after[loopSeconds] - before[loopSeconds]) / (after[loopCount] - before[loopCount])
-	return time.Duration(seconds * float64(time.Second)), nil
+	return nil
+}
+
+func meanLoop(before, after metrics) time.Duration {
+	return time.Duration((after[loopSeconds] - before[loopSeconds]) / (after[loopCount] - before[loopCount]) * float64(time.Second))
 }
 
 // metrics are CA's, by their series as it prints them.

@@ -7,34 +7,54 @@ import (
 	"net"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/azureautoscaler/azure-autoscaler/internal/bench/workload"
 )
 
 // lab starts the processes of one run, and keeps their files in a directory.
 type lab struct {
 	settings
 	dir     string
-	sockets int
+	sockets atomic.Int32
 }
 
 // results are all that a run has measured. What was not asked for is zero.
 type results struct{ ours, other figures }
 
 func (l *lab) measure(ctx context.Context) (r results, err error) {
-	log.Printf("Running the workload on %d nodes for %s", l.shape.Nodes(), l.duration)
-	if r.ours, err = l.measureProvider(ctx, l.provider, l.watch); err != nil {
-		return r, err
-	}
-	if l.other.path != "" {
-		log.Print("Running it on the other provider")
-		if r.other, err = l.measureProvider(ctx, l.other, false); err != nil {
-			return r, fmt.Errorf("the other provider: %w", err)
-		}
-	}
-	if l.autoscaler != "" {
+	if err = l.measureProviders(ctx, &r); err == nil && l.autoscaler != "" {
 		err = l.measureAutoscaler(ctx, &r)
 	}
 	return r, err
+}
+
+func (l *lab) measureProviders(ctx context.Context, r *results) error {
+	trials, ctx := errgroup.WithContext(ctx)
+	if !l.alternate {
+		trials.SetLimit(1)
+	}
+	trials.Go(func() (err error) {
+		log.Printf("Running the workload on %d nodes for %s", l.shape.Nodes(), l.duration)
+		r.ours, err = l.measureProvider(ctx, l.provider, l.watch)
+		return err
+	})
+	if l.other.path != "" {
+		trials.Go(func() (err error) {
+			if err = sleepUntil(ctx, time.Now().Add(workload.ScanInterval/2)); err != nil { // Its loops fall between ours.
+				return err
+			}
+			log.Print("Running it on the other provider")
+			if r.other, err = l.measureProvider(ctx, l.other, false); err != nil {
+				return fmt.Errorf("the other provider: %w", err)
+			}
+			return nil
+		})
+	}
+	return trials.Wait()
 }
 
 // server is a process that speaks externalgrpc, with a client for it.
@@ -99,8 +119,7 @@ func (l *lab) newAddress(ctx context.Context) (string, error) {
 	if l.tcp {
 		return freePort(ctx)
 	}
-	l.sockets++
-	return "unix://" + filepath.Join(l.dir, fmt.Sprint(l.sockets, ".sock")), nil
+	return "unix://" + filepath.Join(l.dir, fmt.Sprint(l.sockets.Add(1), ".sock")), nil
 }
 
 // freePort returns a loopback address that was free a moment ago.

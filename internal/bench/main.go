@@ -26,13 +26,13 @@ const simulatorRole = "simulator"
 
 // settings are the command line.
 type settings struct {
-	provider, other program
-	autoscaler      string
-	shape           workload.Shape
-	duration, idle  time.Duration
-	autoscalerLoops int
-	tcp, keepLogs   bool
-	watch           bool
+	provider, other  program
+	autoscaler       string
+	shape            workload.Shape
+	duration, idle   time.Duration
+	autoscalerLoops  int
+	tcp, keepLogs    bool
+	watch, alternate bool
 }
 
 // program is a provider's binary, with the words that go before the flags of serve.
@@ -86,6 +86,8 @@ func parseSettings(args []string) (settings, error) {
 	flags.StringVar(&s.provider.path, "provider", "", "`path` of the azure-autoscaler binary (required)")
 	flags.StringVar(&s.other.path, "other", "", "`path` of a provider to compare with, which takes the flags of serve")
 	otherArgs := flags.String("other-args", "", "`words` that go before those flags, such as serve")
+	flags.BoolVar(&s.alternate, "alternate", false,
+		"run both providers at once, their loops in turn, so that a drift in the machine's speed meets both; for an -other as quick as this one")
 	flags.StringVar(&s.autoscaler, "ca", "", "`path` of a stock Cluster Autoscaler, whose loop is then timed too")
 	flags.IntVar(&s.autoscalerLoops, "ca-loops", 6, "how many of its loops are timed against each server")
 	flags.IntVar(&s.shape.Groups, "groups", workload.Largest.Groups, "scale sets")

@@ -52,7 +52,12 @@ func (p *process) start(logDir string) error {
 	return nil
 }
 
+// A signal fails only for a process that has ended, which while reports.
+func (p *process) freeze() { _ = p.cmd.Process.Signal(syscall.SIGSTOP) }
+func (p *process) thaw()   { _ = p.cmd.Process.Signal(syscall.SIGCONT) }
+
 func (p *process) stop() {
+	p.thaw()
 	p.cancel()
 	<-p.exited
 }
