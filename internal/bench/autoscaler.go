@@ -23,6 +23,8 @@ const (
 	maxLoopGap = 5 * time.Minute
 	// scrapePeriod is shorter than a loop, and rare enough to cost CA next to nothing.
 	scrapePeriod = 3 * time.Second
+	// alternatingInterval leaves time to freeze a CA between its loops.
+	alternatingInterval = 2 * workload.ScanInterval
 )
 
 // measureAutoscaler times a stock CA against each server in turn. They share one API server and one simulator,
@@ -115,8 +117,13 @@ func (a autoscaler) start(ctx context.Context, e *entrant, provider *server) (po
 	if err := errors.Join(portErr, os.WriteFile(config, text, 0o600)); err != nil {
 		return err
 	}
-	e.ca = newProcess(ctx, a.azure.env, a.autoscaler, "--cloud-provider=externalgrpc", "--cloud-config="+config,
-		"--kubeconfig="+a.kubeconfig, "--address="+e.address, "--leader-elect=false")
+	args := []string{
+		"--cloud-provider=externalgrpc", "--cloud-config=" + config, "--kubeconfig=" + a.kubeconfig, "--address=" + e.address, "--leader-elect=false",
+	}
+	if a.alternate {
+		args = append(args, "--scan-interval="+alternatingInterval.String())
+	}
+	e.ca = newProcess(ctx, a.azure.env, a.autoscaler, args...)
 	return e.ca.start(a.dir)
 }
 
@@ -132,7 +139,7 @@ func (a autoscaler) runUntil(ctx context.Context, e *entrant, loops float64) err
 	case err != nil:
 		return fmt.Errorf("timing Cluster Autoscaler: %w", err)
 	case !a.alternate:
-	case before != nil && meanLoop(before, e.last)+scrapePeriod > workload.ScanInterval:
+	case before != nil && meanLoop(before, e.last)+scrapePeriod > alternatingInterval:
 		return fmt.Errorf("a loop with %s was too long to freeze CA before its next; leave out -alternate", e.path)
 	default:
 		e.ca.freeze()
