@@ -313,6 +313,18 @@ func TestAFailedVMThatCannotBeDeletedLeavesTheTarget(t *testing.T) {
 	})
 }
 
+func TestAFailureIsReportedInTimeBehindASlowList(t *testing.T) {
+	const failsAfter = 31 * time.Second
+	forKinds(t, kindsNamed("Uniform"), plainWorld, func(s subject) {
+		s.begin(2, 0, 10)
+		s.sim.Inject(azuresim.Fault{Calls: azuresim.ListScaleSetVMs, Latency: 2 * time.Second})
+		s.sim.FailOperation(azuresim.OperationFault{Times: 1, After: failsAfter})
+		s.increase(s.id, 2)
+		s.run(failsAfter + 10*time.Second)
+		s.wantFailed(s.id, 2, cloudprovider.OutOfResourcesErrorClass, "AllocationFailed")
+	})
+}
+
 func TestAFailureNamesItsMachinesAlthoughTheListHasSlowedDown(t *testing.T) {
 	forKinds(t, kindsNamed("Uniform"), plainWorld, func(s subject) {
 		s.begin(1, 0, 9)

@@ -29,11 +29,11 @@ func TestReadsOfProtectionEndBeforeAnAnswerIsOld(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				read := 0
-				for _, m := range readProtections(t, tt.delays) {
-					if m.ProtectionErr != nil || m.Protected == m.ProtectionUnread {
+				for i, m := range readProtections(t, tt.delays) {
+					if m.ProtectionErr != nil || m.Protected != (i > 0 && !m.ProtectionUnread) {
 						t.Errorf("a machine is %+v", m)
 					}
-					if m.Protected {
+					if !m.ProtectionUnread {
 						read++
 					}
 				}
@@ -45,7 +45,7 @@ func TestReadsOfProtectionEndBeforeAnAnswerIsOld(t *testing.T) {
 	}
 }
 
-// readProtections has a protected machine for each delay, which a read of it takes.
+// readProtections has a protected machine for each delay, which a read of it takes. The first has since lost its protection.
 func readProtections(t *testing.T, delays []time.Duration) (machines []scaling.Machine) {
 	ctx, backend := klog.NewContext(t.Context(), klog.Logger{}), (&instantSet{}).backend()
 	delayOf := map[armid.VM]time.Duration{}
@@ -55,7 +55,7 @@ func readProtections(t *testing.T, delays []time.Duration) (machines []scaling.M
 	}
 	backend.ReadProtection = func(ctx context.Context, vm armid.VM) (bool, error) {
 		pause(ctx, delayOf[vm], nil)
-		return true, ctx.Err()
+		return vm != member(0), ctx.Err()
 	}
 	f := NewFleet(ctx, nil)
 	defer f.Close()

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armval"
 )
 
 func (s *story) atLeast(least int) *story {
@@ -123,8 +124,10 @@ func TestADeleteIsFollowedToItsEnd(t *testing.T) {
 			return s.answer(noReply).after(readLag).tryDelete(count(5, "b"), all)
 		}, ""},
 		{"even a first try waits for a list that is from before the end of a later write", func(t *testing.T) string {
-			return set(t, 3).list("0 1 2+").remove(Drained, "0").tryDelete(count(3, "b"), "0 1 2+")
-		}, ""},
+			s := set(t, 3).list("0 1 2+").remove(Drained, "0")
+			sent := s.tryDelete(count(3, "b"), "0 1 2+")
+			return sent + "wait: " + armval.Of(s.transitions[len(s.transitions)-1].Cause).Code
+		}, "wait: ListLags"},
 		{"and goes with the list that has caught up", func(t *testing.T) string {
 			s := set(t, 3).list("0 1 2+").remove(Drained, "0")
 			s.tryDelete(count(3, "b"), "0 1 2+")
