@@ -81,14 +81,23 @@ func (m *machine) stuck(now Moment) bool {
 	return m.beingDeleted() && !m.deletingSince.IsZero() && now.since(m.deletingSince) >= stuckDelete
 }
 
-// trackDelete follows each list. One that shows the machine as Deleting beside a machine that was created well after
-// that began proves that a count has been written over the delete without undoing it.
-func (m *machine) trackDelete(newest time.Time, now Moment) {
+// lastWriteShown is when a count was last written whose effect a list is sure to show, going by the newest machine in it.
+// Somebody's write came shortly before that machine. Ours has a known time, which holds once the list cannot lag.
+func (s *State) lastWriteShown(list Stamp, newest time.Time) time.Time {
+	at := newest.Add(-readLag)
+	if w := s.write; w.accepted() && list.since(w.endedAt.Time) > MaxLag && w.sentAt.After(at) && !newest.Before(w.sentAt) {
+		return w.sentAt
+	}
+	return at
+}
+
+// trackDelete follows each list. If that shows a write from after the delete began, the write has not undone it.
+func (m *machine) trackDelete(written time.Time, now Moment) {
 	switch {
 	case !m.listed():
 	case m.State == Deleting:
 		m.deletingSince = cmp.Or(m.deletingSince, now.Time)
-		m.outlivedWrite = m.outlivedWrite || newest.Sub(m.deletingSince) > readLag
+		m.outlivedWrite = m.outlivedWrite || written.After(m.deletingSince)
 	case m.intent == nil:
 		m.deletingSince, m.outlivedWrite = time.Time{}, false
 	default:

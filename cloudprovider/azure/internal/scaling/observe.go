@@ -71,7 +71,7 @@ func (e MachinesListed) apply(s *State, now Moment) {
 		if m.listed() && (!listed[m] || s.byKey[m.key] != m) {
 			m.missingSince = now.Time
 		}
-		m.trackDelete(newest, now)
+		m.trackDelete(s.lastWriteShown(e.At, newest), now)
 	}
 	if newest.After(s.newest) {
 		s.newest = newest

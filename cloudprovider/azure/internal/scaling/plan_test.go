@@ -306,6 +306,10 @@ func TestACountHasRoomForDeletesThatItCouldUndo(t *testing.T) {
 	deleting := func(t *testing.T) *story {
 		return set(t, 5).sendDelete(count(5, "a"), upTo(5), "0", "1", "2").answer(nil).list(threeGoing)
 	}
+	overwritten := func(t *testing.T) *story {
+		s := deleting(t).after(time.Second).increase(3).write(busy(count(2, "b")), threeGoing).answer(nil)
+		return s.list(threeGoing + " 5 6 7").end(nil)
+	}
 	run(t, []row{
 		{"a large increase has it anyway", func(t *testing.T) string {
 			return deleting(t).increase(3).try(by(busy(count(2, "b"))), threeGoing)
@@ -335,6 +339,12 @@ func TestACountHasRoomForDeletesThatItCouldUndo(t *testing.T) {
 		{"a delete that has outlived another writer's increase needs none", func(t *testing.T) string {
 			return deleting(t).after(time.Minute).increase(1).try(by(busy(count(3, "c"))), threeGoing+" 5+")
 		}, "write 4"},
+		{"nor does one that has outlived ours, however soon that came", func(t *testing.T) string {
+			return overwritten(t).after(stuckDelete).increase(1).try(by(busy(count(5, "c"))), unchanged)
+		}, "write 6"},
+		{"but a list may hide for a while that ours has undone it", func(t *testing.T) string {
+			return overwritten(t).after(MaxLag).increase(1).try(by(busy(count(5, "c"))), unchanged)
+		}, "wait: DeletesRunning"},
 		{"another writer's deletes that never stop get room", func(t *testing.T) string {
 			s := set(t, 6).increase(1)
 			s.try(by(busy(count(4, "b"))), "0- 1- 2 3 4 5")

@@ -40,6 +40,8 @@ func (w *countWrite) noteFailedETag(r Reading) {
 	}
 }
 
+func (w *countWrite) accepted() bool { return w != nil && !w.endedAt.isZero() && w.unanswered == nil }
+
 // follows reports whether the write was sent after the reading was taken.
 func (w *countWrite) follows(r Reading) bool {
 	return w != nil && (w.endedAt.isZero() || r.At.before(w.endedAt))
