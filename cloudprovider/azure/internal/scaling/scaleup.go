@@ -2,6 +2,7 @@ package scaling
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
@@ -79,10 +80,19 @@ func (up *scaleUp) giveUp(machines int) {
 
 // deliver takes the machine off what its scale-up wants. Until its creation ends, Azure may still drop it.
 func (m *machine) deliver() {
-	if m.undelivered {
+	if m.undelivered && (m.State != Deleting || m.scaleUp.countedOn(m)) {
 		m.undelivered = false
 		m.scaleUp.wanted--
 	}
+}
+
+// countedOn is false for an earlier write's machine that was not listed at the latest, which may have replaced it.
+func (up *scaleUp) countedOn(m *machine) bool {
+	w := up.write
+	if up.sending != nil {
+		w = up.sending.write
+	}
+	return w == nil || m.Created.IsZero() || !m.Created.Before(w.sentAt) || slices.Contains(w.members, m)
 }
 
 func (s *State) increaseEnded(w *countWrite, cause *armerr.Error, now Moment) {
@@ -137,7 +147,8 @@ func (s *State) fail(sl *slot, cause *armerr.Error, now Moment) {
 			names, m.lost = append(names, m.nodeName()), true
 		}
 	}
-	s.noteFailure(sl, Transition{Cause: cause, Machines: missing + len(names), Names: names, Late: true}, now)
+	lost := cmp.Or(missing+len(names), sl.counts.undelivered) // A list that lags still shows them as being created.
+	s.noteFailure(sl, Transition{Cause: cause, Machines: lost, Names: names, Late: true}, now)
 	for _, q := range up.accepted {
 		s.effects.Released = append(s.effects.Released, q.admissions...)
 		if s.answer(q.call, cause, now) {

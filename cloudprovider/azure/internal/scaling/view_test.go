@@ -2,6 +2,7 @@ package scaling
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -65,6 +66,22 @@ func TestAScaleUpHoldsUpTheTarget(t *testing.T) {
 			s.born["9"] = s.now.Time.Add(-time.Minute)
 			return s.list("0 9+").list("0 9").list("0 1").view()
 		}, "3: 0 1"},
+		{"nor is one that an earlier write made, and that is first seen on its way out", func(t *testing.T) string {
+			s := growing(t).end(noCapacity)
+			s.born["9"] = s.now.Time
+			s.after(time.Minute).increase(1).write(afterFailure(count(2, "b")), "0 1").answer(nil)
+			return s.list("0 1 9-").view()
+		}, "5: 0 1 9- ! !"},
+		{"even if it was seen before that write", func(t *testing.T) string {
+			s := growing(t).list("0 1 9+").list("0 1").end(noCapacity)
+			s.after(time.Minute).increase(1).write(afterFailure(count(2, "b")), "0 1").answer(nil)
+			return s.list("0 1 9-").end(nil).view()
+		}, "5: 0 1 9- ! !"},
+		{"unlike one that the last write has counted on", func(t *testing.T) string {
+			s := growing(t).list("0 1 2+ 3+").after(time.Second).increase(1).write(busy(count(4, "b")), unchanged).answer(nil)
+			return s.list("0 1 2- 3+").view()
+		}, "4: 0 1 2- 3+"},
+		{"or one that it has made", func(t *testing.T) string { return growing(t).list("0 1 2-").view() }, "3: 0 1 2-"},
 		{"a decrease gives up only what does not exist", func(t *testing.T) string {
 			return growing(t).list("0 1 2+").do(TargetDecreased{Count: 4}).view()
 		}, "3: 0 1 2+"},
@@ -131,6 +148,16 @@ func TestAFailureReachesCA(t *testing.T) {
 			return set(t, 2).increase(1).remove(Drained, "0").do(WriterCrashed{forbidden}).view()
 		}, "3: 0 1 !"},
 	})
+}
+
+func TestAFailureCountsItsMachines(t *testing.T) {
+	for list, want := range map[string]int{"0 1": 2, "0 1 2 3!": 1, "0 1 2+ 3!": 1, "0 1 2+ 3+": 2, "0 1 2 3": 0} {
+		transitions := growing(t).list(list).end(noCapacity).transitions
+		i := slices.IndexFunc(transitions, func(t Transition) bool { return t.Kind == IncreaseFailed })
+		if i < 0 || transitions[i].Machines != want {
+			t.Errorf("after the list %q, the transitions are %+v; want a failure of %d machines", list, transitions, want)
+		}
+	}
 }
 
 func TestAnotherWritersScaleUpIsAdopted(t *testing.T) {
