@@ -140,7 +140,7 @@ func (c checkpoint) mayCollect(g *group, m azuresim.Machine) bool {
 
 // useLicence reports whether CA has named the machine. The caller holds the lock.
 func (c checkpoint) useLicence(g *group, m azuresim.Machine) (licensed bool) {
-	allStale := c.lags(azuresim.GetScaleSet) && c.lags(g.memberLists())
+	allStale := c.lags(g.etagRead()) && c.lags(g.memberLists())
 	for _, l := range c.licences {
 		if l.id == strings.ToLower(m.ProviderID) && l.holds() {
 			// No list can show that an ID has passed to a machine that is younger than its lag. But a second

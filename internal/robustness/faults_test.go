@@ -29,6 +29,12 @@ var readKinds = []azuresim.Call{
 	azuresim.Reads,
 }
 
+// singleReads are those that readKinds has only in company, although a group may make two of them.
+var singleReads = []azuresim.Call{
+	azuresim.GetScaleSet, azuresim.GetAgentPool, azuresim.ListScaleSets, azuresim.ListAgentPools,
+	azuresim.GetScaleSetVM, azuresim.GetVM, azuresim.ListSubscriptionVMs, azuresim.ListPoolMachines,
+}
+
 // fault is something that is in force for a time.
 type fault struct {
 	name  string
@@ -120,10 +126,12 @@ func alone(run func(*world, string, *group) bool) func(*world, string, *group) b
 	}
 }
 
-func staleReads(w *world, name string, g *group) bool {
-	f := azuresim.Fault{Stale: pick(w.rng, 3*time.Second, 3*time.Second, 20*time.Second, 20*time.Second, 45*time.Second, 2*time.Minute, maxStale)}
-	w.note("  by %s", f.Stale)
-	return request(f, readKinds...)(w, name, g)
+func stale(kinds []azuresim.Call) func(*world, string, *group) bool {
+	return func(w *world, name string, g *group) bool {
+		f := azuresim.Fault{Stale: pick(w.rng, 3*time.Second, 3*time.Second, 20*time.Second, 20*time.Second, 45*time.Second, 2*time.Minute, maxStale)}
+		w.note("  by %s", f.Stale)
+		return request(f, kinds...)(w, name, g)
+	}
 }
 
 // stickDelete has the next delete take longer than an increase may wait.

@@ -44,6 +44,14 @@ func (g *group) machineLists() azuresim.Call {
 // memberLists are those of them that say which machines exist. The other only adds power states.
 func (g *group) memberLists() azuresim.Call { return g.machineLists() &^ azuresim.ListSubscriptionVMs }
 
+// etagRead is the call that gives a write to the group its ETag.
+func (g *group) etagRead() azuresim.Call {
+	if g.pool != "" {
+		return azuresim.GetAgentPool
+	}
+	return azuresim.GetScaleSet
+}
+
 // guardReads are those that say whether a machine must be spared. A Flexible set's protection is read VM by VM.
 func (g *group) guardReads() azuresim.Call {
 	if g.flexible {

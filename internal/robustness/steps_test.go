@@ -57,7 +57,8 @@ var steps = []step{
 	{"lost reply", 5, request(azuresim.Fault{LoseReply: true, Times: 1}, azuresim.CountWrites, azuresim.Deletes)},
 	{"empty list", 2, request(azuresim.Fault{EmptyList: true, Times: 2}, azuresim.Lists)},
 	{"slow calls", 2, alone(request(azuresim.Fault{Latency: maxLatency}, azuresim.Reads, azuresim.Writes))},
-	{"stale reads", 7, staleReads},
+	{"stale reads", 7, stale(readKinds)},
+	{"one stale read", 2, stale(singleReads)},
 
 	{"allocation fails", 5, operation(azuresim.OperationFault{Code: azuresim.ZonalAllocationFailed})},
 	{"allocation fails in part", 2, operation(azuresim.OperationFault{Created: 1})},
