@@ -123,6 +123,16 @@ func TestAvailabilitySetDelete(t *testing.T) {
 			s.wantSettled(2)
 			s.wantLeftovers()
 		}},
+		{"is tried again if the VM is too new for a read to find it", func(s subject) {
+			s.begin(3, 1, 9)
+			s.increase(s.id, 1)
+			s.loop(90 * time.Second)
+			s.sim.Inject(azuresim.Fault{Calls: azuresim.GetVM, Stale: 100 * time.Second})
+			doomed := s.nodes()[3]
+			s.deleteNodes(s.id, doomed)
+			s.wantSettled(3)
+			s.wantDeleted(doomed)
+		}},
 		{"takes 404 for done", func(s subject) {
 			s.begin(3, 1, 9)
 			s.withoutDeleteOptions()

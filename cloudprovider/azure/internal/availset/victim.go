@@ -69,6 +69,7 @@ func isIn(state string, vm *armcompute.VirtualMachine) bool {
 }
 
 // prepare has Azure delete the VM's parts with it, which holds even if this process is killed. It deletes nothing.
+// A VM that it does not find may be gone, or newer than the read. That is left for the writer's lists to settle.
 func (v *victim) prepare(ctx context.Context) error {
 	v.failure = nil
 	for v.stage == unprepared {
@@ -77,7 +78,7 @@ func (v *victim) prepare(ctx context.Context) error {
 		case err != nil:
 			return unsent("reading VM "+v.name, err)
 		case vm == nil:
-			v.stage, v.survey = ended, survey{} // Its parts' names may be another VM's by now.
+			v.failure = armerr.New(armerr.Unanswered, "VMNotFound", "VM "+v.name+" is listed, but a read of it does not find it")
 			return nil
 		}
 		v.survey = *surveyVM(vm)
