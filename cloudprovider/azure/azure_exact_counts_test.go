@@ -23,6 +23,18 @@ var spotPoolKinds = []groupKind{
 	vmsPoolOf("spot autoscale pool", web+"/"+webSize, azuresim.VMsPool{Spot: true, Autoscale: true}),
 }
 
+var evictingKinds = slices.Concat(spotPoolKinds, kindsNamed("spot set", "spot scale set pool"),
+	[]groupKind{scaleSetOf("spot Flexible", azuresim.ScaleSet{Spot: true, Flexible: true})})
+
+var storedCount = worldOf("stored count", azuresim.Behaviour{PoolCountIsStored: true})
+
+// awaitProofOfAStoredCount is for a pool of scale sets, whose count may keep places that only 5 quiet minutes prove empty.
+func (s subject) awaitProofOfAStoredCount() {
+	if s.kind == scaleSetPoolKind {
+		s.loop(scaling.MaxLag + time.Minute)
+	}
+}
+
 func worldOf(name string, behaviour azuresim.Behaviour) world {
 	return world{name, azuresim.Options{Lean: true, Behaviour: behaviour}}
 }
@@ -92,12 +104,13 @@ func TestEvictedPlacesAreNotBoughtAgain(t *testing.T) {
 		"behind a stale list": func(s subject) { s.sim.Inject(azuresim.Fault{Calls: azuresim.Lists, Stale: 20 * time.Second}) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			forKinds(t, slices.Concat(spotPoolKinds, kindsNamed("spot set")), allWorlds(), func(s subject) {
+			forKinds(t, evictingKinds, append(allWorlds(), storedCount), func(s subject) {
 				s.begin(20, 0, 30)
 				s.run(time.Minute)
 				s.evictNow(s.machines()[:18])
 				wait(s)
 				s.increase(s.id, 1)
+				s.awaitProofOfAStoredCount()
 				s.wantSettled(3)
 				s.wantBought(1)
 			})
@@ -175,12 +188,13 @@ func TestOurOwnDeleteFromAPoolIsNoReasonToWait(t *testing.T) {
 }
 
 func TestVacantPlacesAboveTheMaximumAreLeftOutAfterAStart(t *testing.T) {
-	forKinds(t, spotPoolKinds, plainWorld, func(s subject) {
+	forKinds(t, evictingKinds, []world{plainWorld[0], storedCount}, func(s subject) {
 		s.add(s.harness, 50)
 		s.evictNow(s.machines()[:48])
 		s.start(s.spec(0, 5))
 		s.wantTarget(s.id, 2)
 		s.increase(s.id, 1)
+		s.awaitProofOfAStoredCount()
 		s.wantRequests(azuresim.CountWrites, 1)
 		s.wantSettled(3)
 	})
@@ -289,7 +303,7 @@ func TestPlacesThatADeleteKeepsAreNotBoughtAgain(t *testing.T) {
 	keeping := []world{worldOf("count kept", azuresim.Behaviour{DeleteMachinesKeepsCount: true})}
 	for name, restart := range map[string]bool{"in one run": false, "across restarts": true} {
 		t.Run(name, func(t *testing.T) {
-			forKinds(t, poolKinds, keeping, func(s subject) {
+			forKinds(t, slices.Concat(poolKinds, setPoolKinds), keeping, func(s subject) {
 				s.begin(40, 0, 50)
 				s.deleteNodes(s.id, s.nodes()[2:]...)
 				s.run(time.Minute)
@@ -354,7 +368,7 @@ func TestRoomBesideAStuckDeleteIsBoughtOnce(t *testing.T) {
 }
 
 func TestAnIncreaseThatAStuckDeleteRulesOutIsRefusedAtOnce(t *testing.T) {
-	forKinds(t, countedKinds, stuckWorlds(), func(s subject) {
+	forKinds(t, groupKinds, stuckWorlds(), func(s subject) {
 		s.begin(30, 1, 29) // Room for the 10 would take it back to 30.
 		s.deleteNodes(s.id, s.nodes()[:10]...)
 		s.run(longWait)
@@ -378,6 +392,53 @@ func TestRoomBesideAStuckDeleteStopsAtTheMaximum(t *testing.T) {
 		s.run(longWait)
 		s.wantRefused("an increase of the full group", s.web().IncreaseSize(s.ctx, 1))
 		s.wantBought(10)
+	})
+}
+
+func TestADeleteThatIsUndoneAndRepeatedStillGetsRoom(t *testing.T) {
+	undoing := worldOf("deletes are undone", azuresim.Behaviour{PreemptedGoalDropped: true})
+	undoing.options.DeleteDuration = 20 * time.Minute
+	for _, lead := range []time.Duration{15 * time.Second, time.Minute} {
+		t.Run(lead.String(), func(t *testing.T) {
+			forKinds(t, setKinds, []world{undoing}, func(s subject) {
+				s.config.VMSSCacheTTL = time.Second
+				s.begin(6, 0, 20)
+				theirs := s.machines()[:3]
+				theyDelete := func() {
+					for _, m := range theirs {
+						s.sim.DeleteMachine(m.ProviderID)
+					}
+				}
+				theyDelete()
+				s.loop(lead)
+				s.increase(s.id, 4)
+				s.loop(time.Second)
+				theyDelete()
+				s.loop(12 * time.Minute)
+				s.increase(s.id, 1)
+				s.loop(2 * time.Minute)
+				s.wantRequests(azuresim.CountWrites, 2)
+				s.wantDeleted()
+			})
+		})
+	}
+}
+
+func TestAFailureOfOneSizeIsNoShortageOfAnother(t *testing.T) {
+	forKinds(t, kindsNamed("pool of two sizes"), plainWorld, func(s subject) {
+		const sibling = web + "/" + siblingSize
+		s.add(s.harness, 1)
+		s.sim.AddScaleSet(azuresim.ScaleSet{Name: "other", Size: siblingSize})
+		s.start(s.spec(0, 10), "0:10:"+sibling, "0:10:other")
+		s.sim.Exhaust(azuresim.Shortage{Size: webSize})
+		s.increase(s.id, 1)
+		s.loop(80 * time.Second)
+		s.sim.Inject(azuresim.Fault{Calls: machineLists, Stale: 20 * time.Second})
+		s.increase(sibling, 1)
+		s.loop(100 * time.Second)
+		s.increase("other", 1)
+		s.loop(80 * time.Second)
+		s.wantMachines("other", 1)
 	})
 }
 
@@ -414,11 +475,15 @@ func TestAnIncreaseGetsThroughARollingReplacement(t *testing.T) {
 
 // A pool takes one operation at a time, so the other controller's deletes leave it a gap of 30 s.
 func TestAnIncreaseOfAPoolGetsThroughARollingReplacement(t *testing.T) {
-	forKinds(t, poolKinds, []world{{"slow", azuresim.Options{DeleteDuration: 150 * time.Second}}}, func(s subject) {
+	forKinds(t, slices.Concat(poolKinds, setPoolKinds), []world{{"slow", azuresim.Options{DeleteDuration: 150 * time.Second}}}, func(s subject) {
 		s.begin(10, 1, 40)
 		for minute := range 6 {
-			if minute%2 == 0 || !s.sim.DeleteMachine(s.machines()[0].ProviderID) {
+			switch {
+			case minute%2 != 0 && s.sim.DeleteMachine(s.machines()[0].ProviderID):
+			case s.kind == vmsPoolKind:
 				s.sim.SetCount(web, webSize, s.sim.Count(web, webSize)+1)
+			default:
+				s.sim.SetCapacity(web, s.sim.Capacity(web)+1)
 			}
 			if minute == 1 {
 				s.increase(s.id, 1)
@@ -471,7 +536,7 @@ func TestAnOld429DoesNotFailALaterRetry(t *testing.T) {
 }
 
 func TestADecreaseDuringARefusedWriteHolds(t *testing.T) {
-	forKinds(t, countedKinds, plainWorld, func(s subject) {
+	forKinds(t, groupKinds, plainWorld, func(s subject) {
 		s.begin(2, 1, 10)
 		s.sim.Inject(azuresim.Fault{Calls: azuresim.CountWrites, Times: 1, Latency: 10 * time.Second, RetryAfter: time.Second})
 		s.increase(s.id, 3)
@@ -483,7 +548,7 @@ func TestADecreaseDuringARefusedWriteHolds(t *testing.T) {
 
 // The other replica's delete shows in Azure's count before it shows in the list.
 func TestOverlappingReplicasKeepTheMinimum(t *testing.T) {
-	forKinds(t, kindsNamed("Uniform", "Flexible", "pool", "spot pool"), plainWorld, func(s subject) {
+	forKinds(t, countedKinds, plainWorld, func(s subject) {
 		s.begin(3, 2, 10)
 		other, err := NewAzureManager(s.ctx, s.config, s.options)
 		s.must(err)

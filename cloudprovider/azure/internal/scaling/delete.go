@@ -214,7 +214,8 @@ func (s *State) whyNotDeleteAfter(r Reading, m *machine, now Moment) *armerr.Err
 	// The reading can show losses that the list does not, such as another replica's deletes.
 	d, sl, lost := m.intent, m.slot, 0
 	if !s.write.hiddenFrom(r) {
-		lost = sl.compare(r).lost
+		v := sl.compare(r)
+		lost = max(v.lost, -v.excess*oneIf(!v.hasCapacity))
 	}
 	switch size, least := sl.counts.reliable()-lost, sl.least(); {
 	case d.reason == collected && m.powerRead.before(r.At):

@@ -81,28 +81,36 @@ func (m *machine) stuck(now Moment) bool {
 	return m.beingDeleted() && !m.deletingSince.IsZero() && now.since(m.deletingSince) >= stuckDelete
 }
 
-// lastWriteShown is when a count was last written whose effect a list is sure to show, going by the newest machine in it.
-// Somebody's write came shortly before that machine. Ours has a known time, which holds once the list cannot lag.
-func (s *State) lastWriteShown(list Stamp, newest time.Time) time.Time {
-	at := newest.Add(-readLag)
-	if w := s.write; w.accepted() && list.since(w.endedAt.Time) > MaxLag && w.sentAt.After(at) && !newest.Before(w.sentAt) {
-		return w.sentAt
-	}
-	return at
+// An azureDelete is what we know of Azure's delete of a machine, whoever has asked for it.
+type azureDelete struct {
+	// deletingSince is when Azure was told.
+	deletingSince time.Time
+	// overwrittenBy is our last write of a count since then. outlivedWrite means that some write has not undone the delete.
+	overwrittenBy *countWrite
+	outlivedWrite bool
 }
 
-// trackDelete follows each list. If that shows a write from after the delete began, the write has not undone it.
-func (m *machine) trackDelete(written time.Time, now Moment) {
+// trackDelete follows each list, whose newest machine was created at the given time.
+func (s *State) trackDelete(m *machine, newest time.Time, now Moment) {
 	switch {
 	case !m.listed():
 	case m.State == Deleting:
 		m.deletingSince = cmp.Or(m.deletingSince, now.Time)
-		m.outlivedWrite = m.outlivedWrite || written.After(m.deletingSince)
+		m.outlivedWrite = m.outlivedWrite || s.showsOutlived(m, newest)
 	case m.intent == nil:
-		m.deletingSince, m.outlivedWrite = time.Time{}, false
+		m.azureDelete = azureDelete{}
 	default:
 		m.outlivedWrite = false
 	}
+}
+
+// showsOutlived is for a machine that is still being deleted. A write that had undone that would have made fewer machines
+// than it ordered. Of another writer's, or one that has failed, we know only that a machine was created well after.
+func (s *State) showsOutlived(m *machine, newest time.Time) bool {
+	if w := m.overwrittenBy; w != nil && w.failedAt.IsZero() {
+		return s.appeared >= w.wholeAt
+	}
+	return newest.Sub(m.deletingSince) > readLag
 }
 
 // reviewIntent moves the machine's delete on by what the last list showed, and undoes one that must not be sent.
@@ -235,7 +243,7 @@ func (s *State) deleteRefused(batch []*machine, cause *armerr.Error, now Moment)
 func (s *State) markTried(batch []*machine, now Moment) {
 	for _, m := range batch {
 		m.intent.tries++
-		m.deletingSince, m.outlivedWrite = now.Time, false
+		m.azureDelete = azureDelete{deletingSince: now.Time}
 		s.answer(m.intent.call, nil, now)
 	}
 }

@@ -37,10 +37,7 @@ type machine struct {
 	intent *intent
 	// retryAt is when a delete that was undone may be tried again.
 	retryAt time.Time
-	// deletingSince is when Azure was told to delete it, by anybody. outlivedWrite means that a count has been written
-	// since, and has not undone that delete.
-	deletingSince time.Time
-	outlivedWrite bool
+	azureDelete
 
 	park  *powerChange
 	start *start
@@ -250,11 +247,6 @@ func (m *machine) failedAfterAll() bool {
 	return m.BootstrapFailed && m.node.At.IsZero() && m.scaleUp != nil && m.scaleUp.cause.InGuest()
 }
 
-// mayBeFailedCreation reports whether the machine is one, or our open scale-up may yet show that.
-func (m *machine) mayBeFailedCreation() bool {
-	return m.neverWorked() || m.health == provisioning && m.scaleUp != nil && m.scaleUp == m.slot.scaleUp
-}
-
 // cannotHaveRun is for a machine that has failed with its scale-up. After a failed extension, a Node may yet join.
 func (m *machine) cannotHaveRun() bool {
 	inGuest := m.BootstrapFailed || m.Power == PowerUnread && m.scaleUp.cause.InGuest()
@@ -283,7 +275,7 @@ func (m *machine) failedAtBirth(now Moment) bool {
 	if m.Created.IsZero() || now.since(m.Created) > NewMachineAge {
 		return false
 	}
-	if m.BootstrapFailed {
+	if m.BootstrapFailed || m.Power == PowerDeallocated && m.slot.rules.Parks { // The latter would pass for parked.
 		return true
 	}
 	if m.Failure == nil || !m.Failure.Class.OutOfResources() {

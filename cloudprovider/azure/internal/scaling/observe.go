@@ -71,7 +71,7 @@ func (e MachinesListed) apply(s *State, now Moment) {
 		if m.listed() && (!listed[m] || s.byKey[m.key] != m) {
 			m.missingSince = now.Time
 		}
-		m.trackDelete(s.lastWriteShown(e.At, newest), now)
+		s.trackDelete(m, newest, now)
 	}
 	if newest.After(s.newest) {
 		s.newest = newest
@@ -122,7 +122,7 @@ func (s *State) observe(listed Machine, at Stamp, now Moment) *machine {
 func (s *State) add(listed Machine, earlier *machine) *machine {
 	listed.ID = listed.ID.Detached()
 	m := &machine{Machine: listed, key: listed.ID.Key(), slot: s.slot(listed.Slot)}
-	s.machines, s.byKey[m.key] = append(s.machines, m), m
+	s.machines, s.byKey[m.key], s.appeared = append(s.machines, m), m, s.appeared+1
 	s.effects.Added = append(s.effects.Added, m.names())
 	if earlier != nil {
 		m.node = earlier.node // A Node with this ID may be the old machine's or already the new one's.

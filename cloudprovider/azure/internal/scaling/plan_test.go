@@ -148,8 +148,9 @@ func TestACountAllowsForAPlaceThatAzureMayRefill(t *testing.T) {
 			return set(t, 2).read(ofPool(4, 2, "b")).after(pastMaxLag).increase(1).try(by(ofPool(4, 2, "b")), "0 1 2! 3!")
 		}, "write 3"},
 		{"but not if that lacks a working machine too", func(t *testing.T) string {
-			return set(t, 2).read(ofPool(4, 0, "b")).after(pastMaxLag).increase(1).try(by(ofPool(4, 0, "b")), "0 1 2! 3!")
-		}, "write 4"},
+			s := set(t, 2).read(ofPool(4, 0, "b")).after(pastMaxLag).increase(1)
+			return s.try(by(ofPool(4, 0, "b")), "0 1 2! 3!") + ", then " + s.after(pastMaxLag).try(by(ofPool(4, 0, "b")), unchanged)
+		}, "wait: ListLags, then write 4"},
 		{"an atomic increase adds all", func(t *testing.T) string {
 			request := IncreaseRequested{Delta: 2, Atomic: true, Admission: Admission{Machines: 2}, Call: &Call{}}
 			return set(t, 2).list(machines).do(request).try(by(first), machines)
@@ -342,8 +343,13 @@ func TestACountHasRoomForDeletesThatItCouldUndo(t *testing.T) {
 		{"nor does one that has outlived ours, however soon that came", func(t *testing.T) string {
 			return overwritten(t).after(stuckDelete).increase(1).try(by(busy(count(5, "c"))), unchanged)
 		}, "write 6"},
-		{"but a list may hide for a while that ours has undone it", func(t *testing.T) string {
-			return overwritten(t).after(MaxLag).increase(1).try(by(busy(count(5, "c"))), unchanged)
+		{"which a write that is refused does not change", func(t *testing.T) string {
+			s := overwritten(t).increase(3).write(busy(count(5, "c")), unchanged).answer(forbidden)
+			return s.increase(1).try(by(busy(count(5, "c"))), unchanged)
+		}, "write 6"},
+		{"but if ours has made too few, it has undone the delete, and this is another", func(t *testing.T) string {
+			s := deleting(t).after(time.Minute).increase(4).write(busy(count(2, "b")), threeGoing).answer(nil).list(threeGoing + " 5").end(nil)
+			return s.after(pastMaxLag).read(busy(count(3, "d"))).list(s.listed).do(TargetDecreased{Count: 3}).increase(1).try(by(busy(count(3, "d"))), unchanged)
 		}, "wait: DeletesRunning"},
 		{"another writer's deletes that never stop get room", func(t *testing.T) string {
 			s := set(t, 6).increase(1)

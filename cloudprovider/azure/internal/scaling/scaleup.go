@@ -12,7 +12,7 @@ import (
 // reported to CA as failed.
 //
 // Counts are absolute, so each write asks again for what the earlier ones have not brought, and its operation decides
-// for all of them. No machine has to be traced to an increase.
+// for all of them. So a machine need only be traced to the scale-up, and not to one of its increases.
 type scaleUp struct {
 	stage scaleUpStage
 	// wanted machines have not been delivered. Some may be listed already, as being created.
@@ -22,6 +22,8 @@ type scaleUp struct {
 	accepted []*increase
 	// write is the one whose operation decides.
 	write *countWrite
+	// afresh is the last write that no longer waited for any unlisted machine of the earlier ones.
+	afresh *countWrite
 	// displaced counts the wanted machines whose place in the count an old one may have taken. They are ordered again
 	// if they do not come, and not reported as failed.
 	displaced int
@@ -86,12 +88,9 @@ func (m *machine) deliver() {
 	}
 }
 
-// countedOn is false for an earlier write's machine that was not listed at the latest, which may have replaced it.
+// countedOn is false for a machine that a later write has replaced.
 func (up *scaleUp) countedOn(m *machine) bool {
-	w := up.write
-	if up.sending != nil {
-		w = up.sending.write
-	}
+	w := up.afresh
 	return w == nil || m.Created.IsZero() || !m.Created.Before(w.sentAt) || slices.Contains(w.members, m)
 }
 
@@ -147,7 +146,10 @@ func (s *State) fail(sl *slot, cause *armerr.Error, now Moment) {
 			names, m.lost = append(names, m.nodeName()), true
 		}
 	}
-	lost := cmp.Or(missing+len(names), sl.counts.undelivered) // A list that lags still shows them as being created.
+	lost := missing + len(names)
+	if lost == 0 && len(up.write.growth.Counts) == 1 { // No other size can have failed, so the list lags.
+		lost = max(sl.counts.undelivered-sl.counts.surplus, 0)
+	}
 	s.noteFailure(sl, Transition{Cause: cause, Machines: lost, Names: names, Late: true}, now)
 	for _, q := range up.accepted {
 		s.effects.Released = append(s.effects.Released, q.admissions...)

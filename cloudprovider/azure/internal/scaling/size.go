@@ -163,6 +163,8 @@ func (z *sizing) signOfLag() string {
 	switch {
 	case z.lost > 0 && (!z.Evicts || z.Busy || c.missing > 0):
 		return fmt.Sprintf("Azure counts %d fewer than are listed or on their way", z.lost)
+	case z.lostBySets() > 0:
+		return fmt.Sprintf("the pool's scale set counts %d fewer than are listed or on their way", z.lostBySets())
 	case !z.Busy && c.in[creating] > 0:
 		return "it shows machines as being created, although no operation is running"
 	case z.Busy && z.Stray != "": // Its machine may take the place of one whose delete the list does not show either.
@@ -173,6 +175,12 @@ func (z *sizing) signOfLag() string {
 		return "overprovisioned machines cannot be told from deleted ones that the count still includes"
 	}
 	return ""
+}
+
+// lostBySets counts the known machines that a pool's scale sets have lost, while its own count hides that.
+func (z *sizing) lostBySets() int {
+	ofSets, ok := z.SetCapacity[z.slot.key]
+	return (z.known - z.slot.counts.broken - ofSets) * oneIf(ok && ofSets < z.capacity)
 }
 
 // lostWhileCreating reports whether a new machine has just dropped out of the list beside a delete, and nothing explains it.

@@ -169,12 +169,9 @@ func TestAFailedMachineThatIsOffAndHasNoNode(t *testing.T) {
 		off := Machine{ID: vm("9"), VMID: "9", Created: s.now.Time.Add(-age), State: Failed, Power: PowerDeallocated, Failure: cause, FailedAt: s.now.Time}
 		return s.do(MachinesListed{s.stamp(), []Machine{s.byKey[vm("0").Key()].Machine, off}}).after(readLag).view()
 	}
-	buying := func(t *testing.T) *story {
-		return oneParked(t).list("0").increase(1).write(count(1, "a"), "0").answer(nil)
-	}
 	run(t, []row{
 		{"does not pass for running", func(t *testing.T) string { return listed(oneParked(t), time.Hour, noCapacity) }, "1: 0"},
-		{"is reported if it has failed at birth", func(t *testing.T) string { return listed(oneParked(t), 0, noCapacity) }, "2: 0 9!"},
-		{"waits for the verdict of our operation", func(t *testing.T) string { return listed(buying(t), 0, nil) }, "2: 0 9"},
+		{"is reported if it is new", func(t *testing.T) string { return listed(oneParked(t), 10*time.Minute, noCapacity) }, "2: 0 9!"},
+		{"even without a cause", func(t *testing.T) string { return listed(oneParked(t), 0, nil) }, "2: 0 9!"},
 	})
 }

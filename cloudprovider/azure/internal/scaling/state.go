@@ -30,8 +30,9 @@ type State struct {
 	// machines has every machine that is listed or remembered, oldest first; byKey has the newest with each ID.
 	machines []*machine
 	byKey    map[string]*machine
-	// newest is the latest creation time that any list has had.
-	newest time.Time
+	// appeared counts all machines that the lists have had, and newest is the latest of their creation times.
+	appeared int
+	newest   time.Time
 
 	increases []*increase
 	// write is our latest write of counts, unless Azure refused it.

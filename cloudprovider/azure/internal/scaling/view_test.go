@@ -81,6 +81,11 @@ func TestAScaleUpHoldsUpTheTarget(t *testing.T) {
 			s := growing(t).list("0 1 2+ 3+").after(time.Second).increase(1).write(busy(count(4, "b")), unchanged).answer(nil)
 			return s.list("0 1 2- 3+").view()
 		}, "4: 0 1 2- 3+"},
+		{"although it was not listed yet", func(t *testing.T) string {
+			s := growing(t)
+			s.born["2"] = s.now.Time
+			return s.after(time.Second).increase(1).write(busy(count(4, "b")), unchanged).answer(nil).list("0 1 2- 3+ 4+").view()
+		}, "4: 0 1 2- 3+ 4+"},
 		{"or one that it has made", func(t *testing.T) string { return growing(t).list("0 1 2-").view() }, "3: 0 1 2-"},
 		{"a decrease gives up only what does not exist", func(t *testing.T) string {
 			return growing(t).list("0 1 2+").do(TargetDecreased{Count: 4}).view()

@@ -17,6 +17,8 @@ type countWrite struct {
 	basis  Reading
 	// members are the machines that its counts include.
 	members []*machine
+	// wholeAt is what State.appeared will be once all the others are listed.
+	wholeAt int
 	// doubted machines are left out of the counts, as Azure may make them unasked.
 	doubted int
 	// notes are the transitions that it makes true if Azure accepts it.
@@ -39,8 +41,6 @@ func (w *countWrite) noteFailedETag(r Reading) {
 		w.failedETag = r.ETag
 	}
 }
-
-func (w *countWrite) accepted() bool { return w != nil && !w.endedAt.isZero() && w.unanswered == nil }
 
 // follows reports whether the write was sent after the reading was taken.
 func (w *countWrite) follows(r Reading) bool {
@@ -70,6 +70,8 @@ func (s *State) send(q *increase, w *countWrite, now Moment) {
 	sl := q.slot
 	if sl.scaleUp == nil {
 		sl.scaleUp = &scaleUp{requested: q.requested.Time, firstSent: now.Time, newestBefore: s.newest}
+	} else if sl.counts.missing == 0 {
+		sl.scaleUp.afresh = w
 	}
 	up, c := sl.scaleUp, sl.counts
 	if up.stage == scaleUpFailed {
@@ -78,6 +80,7 @@ func (s *State) send(q *increase, w *countWrite, now Moment) {
 	up.wanted, up.sending = max(c.undelivered-c.surplus, 0)+c.missing, q
 	up.reported, up.backdated, up.displaced = 0, nil, min(up.displaced, c.missing)+w.doubted
 	q.write, s.write, s.writtenAt, w.sentAt, w.spare = w, w, now.Stamp, now.Time, sl.spare
+	w.wholeAt = s.appeared + max(total(w.growth.Counts)-len(w.members), 1)
 	for key, count := range w.growth.Counts {
 		s.slots[key].adopted.places = 0
 		s.slots[key].adopted.notePeak(count, now)
@@ -132,6 +135,11 @@ func (s *State) handOver(q *increase, now Moment) {
 	up := q.slot.scaleUp
 	up.wanted, up.sending, up.write, up.accepted = up.owed(), nil, q.write, append(up.accepted, q)
 	q.write.endedAt, s.quietSince = now.Stamp, now.Time
+	for _, m := range s.machines {
+		if m.beingDeleted() && !m.deletingSince.After(q.write.sentAt) {
+			m.overwrittenBy = q.write
+		}
+	}
 	if !q.atomic || q.write.unanswered != nil {
 		s.answer(q.call, nil, now)
 	}
