@@ -173,8 +173,12 @@ var errListPredatesWrite = obstacle("ListLags", "the list is from before the end
 
 // listPredatesWrite reports whether the list that follows this reading cannot vouch for the IDs of the queued deletes.
 func (s *State) listPredatesWrite(r Reading, batch []*machine) bool {
+	showsLost := s.anySlot(func(sl *slot) bool { return sl.compare(r).lost > 0 })
 	return !r.Busy && slices.ContainsFunc(batch, func(m *machine) bool {
-		return m.slot.counts.in[creating] > 0 && m.intent.requested.before(s.writtenAt)
+		d := m.intent
+		// A scale set's eviction passes for another writer's change, so there only a repeated try waits for this.
+		overtaken := d.requested.Time.Before(s.writers.othersAt) && (!s.Overlaps || !d.triedAt.isZero())
+		return overtaken && showsLost || m.slot.counts.in[creating] > 0 && d.requested.before(s.writtenAt)
 	})
 }
 

@@ -71,6 +71,16 @@ func TestADeleteIsCheckedAgainBeforeItIsSent(t *testing.T) {
 			s.tryDelete(count(3, "a"), "0 1 2")
 			return s.answer(throttled).tryDelete(count(4, "b"), "0 1 2")
 		}, ""},
+		{"behind another writer's change of a pool, it waits for a list that has lost what the pool has", func(t *testing.T) string {
+			s := pool(t, 3).after(time.Minute).remove(Drained, "0").after(time.Second).read(busy(poolCount(2, 1, "b"))).after(time.Minute)
+			return s.tryDelete(poolCount(2, 2, "c"), "0 1 2") + "then " + s.tryDelete(poolCount(2, 2, "c"), "0 1")
+		}, "then 0"},
+		{"which evictions alone do not ask for", func(t *testing.T) string {
+			return pool(t, 3).after(time.Minute).remove(Drained, "0").after(time.Second).tryDelete(poolCount(3, 2, "b"), "0 1 2")
+		}, "0"},
+		{"nor those of a scale set", func(t *testing.T) string {
+			return queued(t).after(time.Second).tryDelete(spot(count(2, "b")), "0 1 2")
+		}, "0"},
 		{"it has been protected", func(t *testing.T) string { return queued(t).tryDelete(count(3, "a"), "0p 1 2") }, ""},
 		{"that has not been read yet", func(t *testing.T) string {
 			s := queued(t)
@@ -112,6 +122,11 @@ func TestADeleteIsFollowedToItsEnd(t *testing.T) {
 			return sent(t).answer(nil).end(nil).after(pastMaxLag).list(all).view()
 		}, "3: 0 1 2"},
 		{"so does a failure", func(t *testing.T) string { return sent(t).answer(nil).end(forbidden).view() }, "3: 0 1 2"},
+		{"but not after an earlier try that may have worked", func(t *testing.T) string {
+			s := sent(t).answer(nil).end(preempted)
+			s.tryDelete(count(3, "b"), all)
+			return s.answer(nil).end(forbidden).view() + ", then " + s.after(pastMaxLag).list(all).view()
+		}, "2: 0- 1 2, then 3: 0 1 2"},
 		{"a lost request is sent again", func(t *testing.T) string {
 			return sent(t).answer(noReply).after(readLag).tryDelete(count(3, "a"), all)
 		}, "0"},

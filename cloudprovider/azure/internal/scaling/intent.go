@@ -230,7 +230,7 @@ func (s *State) deleteAnswered(batch []*machine, cause *armerr.Error, now Moment
 // deleteRefused follows a try that is sure to have deleted nothing. An earlier one still may have.
 func (s *State) deleteRefused(batch []*machine, cause *armerr.Error, now Moment) {
 	if !cause.Class.Transient() {
-		s.failDelete(batch, cause, now, s.giveUpDelete)
+		s.failDelete(batch, cause, now)
 		return
 	}
 	for _, m := range batch {
@@ -276,11 +276,14 @@ func (s *State) concludeDelete(batch []*machine, cause *armerr.Error, now Moment
 		s.resync.soon(firstResync, now)
 		s.emitFor(batch, DeleteUnknown, cause)
 	default:
-		s.failDelete(batch, cause, now, s.undoDelete)
+		for _, m := range batch {
+			m.intent.tries-- // This one has not worked, but an earlier one may have.
+		}
+		s.failDelete(batch, cause, now)
 	}
 }
 
-func (s *State) failDelete(batch []*machine, cause *armerr.Error, now Moment, end func(*machine, *armerr.Error, Moment)) {
+func (s *State) failDelete(batch []*machine, cause *armerr.Error, now Moment) {
 	s.resync.soon(firstResync, now)
 	s.emitFor(batch, DeleteFailed, cause)
 	for _, m := range batch {
@@ -288,7 +291,7 @@ func (s *State) failDelete(batch []*machine, cause *armerr.Error, now Moment, en
 	}
 	for _, m := range batch {
 		m.slot.lastFailure = &Failure{Cause: cause, At: now.Time}
-		end(m, cause, now)
+		s.giveUpDelete(m, cause, now)
 	}
 }
 
