@@ -169,6 +169,8 @@ func (z *sizing) signOfLag() string {
 		return "it shows machines as being created, although no operation is running"
 	case z.Busy && z.Stray != "": // Its machine may take the place of one whose delete the list does not show either.
 		return z.Stray + " is not in it"
+	case z.Busy && z.state.operations() == 0 && c.members+c.deletingInAzure == 0: // No count vouches for machines that are being deleted.
+		return "it is empty, although an operation is running"
 	case z.Busy && z.lostWhileCreating(): // Another writer may have deleted an old one to make room.
 		return "it has lost a machine that was being created"
 	case z.Overprovisions && c.in[creating] > 0 && c.revivable+c.departed > 0:
