@@ -30,10 +30,11 @@ const (
 // follow polls an operation in the background, and applies the event of its end.
 func (r *Resource) follow(action scaling.Action, operation Operation) {
 	r.fleet.Go(func(ctx context.Context) {
-		cause := armerr.Of(tasks.Contain(ctx, func() error { return r.pollToEnd(ctx, operation) }))
+		var running time.Time
+		cause := armerr.Of(tasks.Contain(ctx, func() (err error) { running, err = r.pollToEnd(ctx, operation); return err }))
 		if ctx.Err() == nil {
 			listed := r.listWithin(ctx, r.finalListWait())
-			r.apply(scaling.OperationEnded{Action: action, Cause: cause, Listed: listed})
+			r.apply(scaling.OperationEnded{Action: action, Cause: cause, Listed: listed, Overdue: max(time.Since(running)-reportLimit, 0)})
 			r.readOwnETag(ctx)
 		}
 	})
@@ -89,8 +90,9 @@ func (r *Resource) finalListWait() time.Duration {
 	return listPatience
 }
 
-// pollToEnd returns the operation's failure, which is Unanswered if we could not follow it to its end.
-func (r *Resource) pollToEnd(ctx context.Context, operation Operation) error {
+// pollToEnd returns when the operation was last seen running, and its failure. That is Unanswered if we could not
+// follow it to its end.
+func (r *Resource) pollToEnd(ctx context.Context, operation Operation) (time.Time, error) {
 	ctx, cancel := context.WithTimeout(ctx, operationTimeout)
 	defer cancel()
 	var retryAt time.Time
@@ -102,16 +104,16 @@ func (r *Resource) pollToEnd(ctx context.Context, operation Operation) error {
 		delay = max(reportLimit-2*time.Since(asked)-r.listAllowance(), minPollGap)
 		switch cause := armerr.Of(err); {
 		case done:
-			return err
+			return answered, err
 		case cause == nil:
 			answered = time.Now()
 		case !cause.Class.Transient() || time.Since(answered) > pollTrouble:
-			return armerr.New(armerr.Unanswered, OperationLost, "its status cannot be read: "+cause.Error())
+			return answered, armerr.New(armerr.Unanswered, OperationLost, "its status cannot be read: "+cause.Error())
 		default:
 			retryAt = cause.RetryAt
 		}
 	}
-	return armerr.New(armerr.Unanswered, "OperationTimedOut", "it has not ended after "+operationTimeout.String())
+	return answered, armerr.New(armerr.Unanswered, "OperationTimedOut", "it has not ended after "+operationTimeout.String())
 }
 
 // awaitPoll waits for the delay, or for a read that makes a poll worth while.

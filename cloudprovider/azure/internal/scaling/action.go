@@ -106,6 +106,8 @@ type OperationEnded struct {
 	Cause  *armerr.Error
 	// Listed says that a list of the machines has shown what it left.
 	Listed bool
+	// Overdue is how much later than usual we may have heard of the end, as when polls were throttled.
+	Overdue time.Duration
 }
 
 func (e OperationEnded) apply(s *State, now Moment) {
@@ -125,7 +127,7 @@ func (e OperationEnded) apply(s *State, now Moment) {
 	case Start:
 		s.startEnded(a, e.Cause, now)
 	default:
-		s.deleteEnded(a.batch, e.Cause, now)
+		s.deleteEnded(e, now)
 	}
 }
 

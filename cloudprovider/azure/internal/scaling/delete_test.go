@@ -188,7 +188,11 @@ func TestADeleteIsFollowedToItsEnd(t *testing.T) {
 		{"a preempted one is sent again at once", func(t *testing.T) string {
 			return sent(t).answer(nil).end(preempted).tryDelete(count(3, "b"), all)
 		}, "0"},
-		{"unless it goes on", func(t *testing.T) string {
+		{"but not if we hear of that late, when the ID may have passed on", func(t *testing.T) string {
+			s := sent(t).answer(nil).after(time.Minute)
+			return s.do(OperationEnded{Action: s.sent, Cause: preempted, Overdue: readLag}).tryDelete(count(3, "b"), all)
+		}, ""},
+		{"nor if it goes on", func(t *testing.T) string {
 			return sent(t).answer(nil).end(preempted).tryDelete(count(2, "b"), "0- 1 2")
 		}, ""},
 	})

@@ -23,7 +23,7 @@ type intent struct {
 	tries int
 	// triedAt is the reading before the last try. If that try worked, a write since may have reused the ID.
 	triedAt Stamp
-	// preemptedAt is when we learned that the machine still had its ID after such a write.
+	// preemptedAt is when such a write has shown that the machine still had its ID.
 	preemptedAt time.Time
 	// endedAt is when the stage became deleteVerifying or deleteDone.
 	endedAt time.Time
@@ -248,12 +248,12 @@ func (s *State) markTried(batch []*machine, now Moment) {
 	}
 }
 
-func (s *State) deleteEnded(batch []*machine, cause *armerr.Error, now Moment) {
+func (s *State) deleteEnded(e OperationEnded, now Moment) {
 	s.deletes--
-	s.concludeDelete(batch, cause, now)
-	for _, m := range batch {
-		if cause != nil && cause.Class == armerr.Preempted {
-			m.intent.stage, m.intent.preemptedAt = deleteQueued, now.Time // Unless the list shows that it goes on.
+	s.concludeDelete(e.Action.batch, e.Cause, now)
+	for _, m := range e.Action.batch {
+		if e.Cause != nil && e.Cause.Class == armerr.Preempted {
+			m.intent.stage, m.intent.preemptedAt = deleteQueued, now.Time.Add(-e.Overdue) // Unless the list shows that it goes on.
 			if up := m.slot.scaleUp; up != nil && s.Overlaps && s.write != nil && !s.write.sentAt.Before(m.deletingSince) {
 				up.displaced++
 			}
