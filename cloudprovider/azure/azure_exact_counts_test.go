@@ -149,6 +149,39 @@ func TestASpotGroupGrowsUnderSteadyEvictions(t *testing.T) {
 	}
 }
 
+func TestASpotPoolWithAStoredCountGrowsUnderSteadyEvictions(t *testing.T) {
+	forKinds(t, kindsNamed("spot scale set pool"), []world{storedCount}, func(s subject) {
+		s.begin(40, 0, 60)
+		s.loop(7 * time.Minute)
+		s.sim.Inject(azuresim.Fault{Calls: machineLists, Stale: 20 * time.Second})
+		for round := range 8 {
+			s.evictNow(s.machines()[:1])
+			if round == 1 {
+				s.increase(s.id, 10)
+			}
+			s.loop(15 * time.Second)
+		}
+		if bought := s.bought(); bought < 10 || bought > 13 {
+			s.t.Errorf("within 105 s we bought %d machines, want 10 to 13", bought)
+		}
+	})
+}
+
+func TestADeleteBehindAnotherWriterIsSentUnderSteadyEvictions(t *testing.T) {
+	forKinds(t, kindsNamed("spot pool", "spot scale set pool"), plainWorld, func(s subject) {
+		s.begin(40, 0, 60)
+		s.sim.Inject(azuresim.Fault{Calls: machineLists, Stale: 20 * time.Second})
+		victim := s.nodes()[39]
+		s.sim.UpdatePool(web, 20*time.Second)
+		s.deleteNodes(s.id, victim)
+		for range 20 {
+			s.evictNow(s.machines()[:1])
+			s.loop(15 * time.Second)
+		}
+		s.wantDeleted(victim)
+	})
+}
+
 // A delete moves the ETag just as a write of the count does.
 func TestAVacancyIsProvenFiveMinutesAfterTheLastDelete(t *testing.T) {
 	forKinds(t, setKinds, plainWorld, func(s subject) {
@@ -398,12 +431,13 @@ func TestRoomBesideAStuckDeleteStopsAtTheMaximum(t *testing.T) {
 func TestADeleteThatIsUndoneAndRepeatedStillGetsRoom(t *testing.T) {
 	undoing := worldOf("deletes are undone", azuresim.Behaviour{PreemptedGoalDropped: true})
 	undoing.options.DeleteDuration = 20 * time.Minute
+	kinds := append(slices.Clone(setKinds), scaleSetOf("overprovisioning", azuresim.ScaleSet{Overprovision: true}))
 	for _, lead := range []time.Duration{15 * time.Second, time.Minute} {
 		t.Run(lead.String(), func(t *testing.T) {
-			forKinds(t, setKinds, []world{undoing}, func(s subject) {
+			forKinds(t, kinds, []world{undoing}, func(s subject) {
 				s.config.VMSSCacheTTL = time.Second
-				s.begin(6, 0, 20)
-				theirs := s.machines()[:3]
+				s.begin(6, 0, 40)
+				theirs := s.machines()[:2]
 				theyDelete := func() {
 					for _, m := range theirs {
 						s.sim.DeleteMachine(m.ProviderID)
@@ -411,7 +445,7 @@ func TestADeleteThatIsUndoneAndRepeatedStillGetsRoom(t *testing.T) {
 				}
 				theyDelete()
 				s.loop(lead)
-				s.increase(s.id, 4)
+				s.increase(s.id, 12)
 				s.loop(time.Second)
 				theyDelete()
 				s.loop(12 * time.Minute)
@@ -562,5 +596,18 @@ func TestOverlappingReplicasKeepTheMinimum(t *testing.T) {
 		_ = s.web().DeleteNodes(s.ctx, nodes[1:2]) // A pool's is queued behind theirs, and dropped then.
 		s.loop(2 * time.Minute)
 		s.wantDeleted(nodes[0])
+	})
+}
+
+func TestAStoppedMachineIsNotTakenForAnotherReplicasDelete(t *testing.T) {
+	forKinds(t, kindsNamed("autoscale pool"), plainWorld, func(s subject) {
+		s.sim.Inject(azuresim.Fault{Calls: azuresim.ListSubscriptionVMs, Status: http.StatusForbidden, Code: "AuthorizationFailed"})
+		s.begin(3, 2, 10)
+		stopped := s.nodes()[0]
+		s.sim.Deallocate(stopped.Spec.ProviderID)
+		s.loop(time.Minute)
+		s.deleteNodes(s.id, stopped)
+		s.loop(time.Minute)
+		s.wantDeleted(stopped)
 	})
 }

@@ -178,7 +178,8 @@ func (s *State) listPredatesWrite(r Reading, batch []*machine) bool {
 		d := m.intent
 		// A scale set's eviction passes for another writer's change, so there only a repeated try waits for this.
 		overtaken := d.requested.Time.Before(s.writers.othersAt) && (!s.Overlaps || !d.triedAt.isZero())
-		return overtaken && showsLost || m.slot.counts.in[creating] > 0 && d.requested.before(s.writtenAt)
+		patient := !r.Evicts || s.listedAt.since(d.requested.Time) < evictingListPatience
+		return overtaken && showsLost && patient || m.slot.counts.in[creating] > 0 && d.requested.before(s.writtenAt)
 	})
 }
 
@@ -219,7 +220,8 @@ func (s *State) whyNotDeleteAfter(r Reading, m *machine, now Moment) *armerr.Err
 	d, sl, lost := m.intent, m.slot, 0
 	if !s.write.hiddenFrom(r) {
 		v := sl.compare(r)
-		lost = max(v.lost, -v.excess*oneIf(!v.hasCapacity))
+		statusTells := !v.hasCapacity && !m.powerRead.before(r.At) // Otherwise it may only lack machines that are off.
+		lost = max(v.lost, -v.excess*oneIf(statusTells))
 	}
 	switch size, least := sl.counts.reliable()-lost, sl.least(); {
 	case d.reason == collected && m.powerRead.before(r.At):

@@ -108,7 +108,8 @@ func (s *State) trackDelete(m *machine, newest time.Time, now Moment) {
 // than it ordered. Of another writer's, or one that has failed, we know only that a machine was created well after.
 func (s *State) showsOutlived(m *machine, newest time.Time) bool {
 	if w := m.overwrittenBy; w != nil && w.failedAt.IsZero() {
-		return s.appeared >= w.wholeAt
+		c := m.slot.counts // Overprovisioned machines would make up the number until they go.
+		return s.appeared >= w.wholeAt && (!w.basis.Overprovisions || c.members-c.in[creating] >= total(w.growth.Counts))
 	}
 	return newest.Sub(m.deletingSince) > readLag
 }

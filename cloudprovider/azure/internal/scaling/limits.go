@@ -14,6 +14,8 @@ const (
 
 	// deleteExpiry ends a queued delete before CA, after 5 minutes, treats the node as a live one again.
 	deleteExpiry = 4 * time.Minute
+	// evictingListPatience ends a delete's wait for a list to catch up, which under steady evictions it never does.
+	evictingListPatience = deleteExpiry - time.Minute
 	// maxDeleteTries stops a delete that other writers preempt again and again.
 	maxDeleteTries = 3
 	// mergeWindow is how long deletes gather behind a running one on a resource that could overlap them.

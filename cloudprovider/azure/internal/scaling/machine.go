@@ -247,6 +247,11 @@ func (m *machine) failedAfterAll() bool {
 	return m.BootstrapFailed && m.node.At.IsZero() && m.scaleUp != nil && m.scaleUp.cause.InGuest()
 }
 
+// mayBeFailedCreation reports whether the machine is one, or our operation's end may yet show that.
+func (m *machine) mayBeFailedCreation() bool {
+	return m.neverWorked() || m.health == provisioning && m.scaleUp != nil && m.scaleUp.stage < scaleUpUnknown
+}
+
 // cannotHaveRun is for a machine that has failed with its scale-up. After a failed extension, a Node may yet join.
 func (m *machine) cannotHaveRun() bool {
 	inGuest := m.BootstrapFailed || m.Power == PowerUnread && m.scaleUp.cause.InGuest()

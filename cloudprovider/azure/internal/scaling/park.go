@@ -49,7 +49,7 @@ func (m *machine) isParked() bool {
 	case m.Power != PowerDeallocated || m.Spot || m.State == Creating || !m.slot.canPark:
 		return false
 	}
-	adopted := m.slot.rules.Parks && !m.neverWorked() && !m.claimed()
+	adopted := m.slot.rules.Parks && !m.mayBeFailedCreation() && !m.claimed()
 	return !node.Ready && (node.Mark == MarkParked || adopted)
 }
 

@@ -367,6 +367,7 @@ func TestACountHasRoomForDeletesThatItCouldUndo(t *testing.T) {
 			s := begin(t, Options{Overlaps: true}, busy(count(0, "a")), "0- 1- 2-").increase(2)
 			return s.try(by(busy(count(0, "a"))), "") + ", then " + s.try(by(count(0, "a")), "")
 		}, "wait: ListLags, then write 2"},
+		{"unless the set was empty anyway", func(t *testing.T) string { return set(t, 0).increase(2).try(by(busy(count(0, "b"))), "") }, "write 2"},
 	})
 }
 

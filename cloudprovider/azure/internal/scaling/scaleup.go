@@ -88,10 +88,13 @@ func (m *machine) deliver() {
 	}
 }
 
-// countedOn is false for a machine that a later write has replaced.
+// countedOn is false for a machine that is dated well before the scale-up, or that a later write has replaced.
 func (up *scaleUp) countedOn(m *machine) bool {
+	if !m.Created.IsZero() && up.firstSent.Sub(m.Created) > readLag {
+		return false
+	}
 	w := up.afresh
-	return w == nil || m.Created.IsZero() || !m.Created.Before(w.sentAt) || slices.Contains(w.members, m)
+	return w == nil || m.Created.IsZero() || m.Created.After(w.newestBefore) || slices.Contains(w.members, m)
 }
 
 func (s *State) increaseEnded(w *countWrite, cause *armerr.Error, now Moment) {
@@ -140,15 +143,10 @@ func (s *State) loseTrack(sl *slot, cause *armerr.Error, now Moment) {
 func (s *State) fail(sl *slot, cause *armerr.Error, now Moment) {
 	up, missing := sl.scaleUp, max(sl.scaleUp.wanted-sl.counts.undelivered, 0)
 	up.stage, up.endedAt, up.cause = scaleUpFailed, now.Time, cause
-	var names []string
-	for _, m := range s.machines {
-		if m.scaleUp == up && m.State == Failed && (m.health != joined || m.failedAfterAll()) && !m.lost {
-			names, m.lost = append(names, m.nodeName()), true
-		}
-	}
+	names := s.lose(up, func(m *machine) bool { return m.State == Failed && (m.health != joined || m.failedAfterAll()) })
 	lost := missing + len(names)
 	if lost == 0 && len(up.write.growth.Counts) == 1 { // No other size can have failed, so the list lags.
-		lost = max(sl.counts.undelivered-sl.counts.surplus, 0)
+		lost = max(len(s.lose(up, func(m *machine) bool { return m.undelivered && m.member() }))-sl.counts.surplus, 0)
 	}
 	s.noteFailure(sl, Transition{Cause: cause, Machines: lost, Names: names, Late: true}, now)
 	for _, q := range up.accepted {
@@ -158,6 +156,16 @@ func (s *State) fail(sl *slot, cause *armerr.Error, now Moment) {
 		}
 	}
 	up.accepted = nil
+}
+
+// lose names the scale-up's machines that have failed, apart from those that an earlier failure has counted.
+func (s *State) lose(up *scaleUp, hasFailed func(*machine) bool) (names []string) {
+	for _, m := range s.machines {
+		if m.scaleUp == up && !m.lost && hasFailed(m) {
+			names, m.lost = append(names, m.nodeName()), true
+		}
+	}
+	return names
 }
 
 // reviewScaleUps settles by reading what the operations left open, and reports whether the counts may have changed.

@@ -58,6 +58,12 @@ func (z *sizing) allowForRefills() *Action {
 	lacking, broken := z.known-ofSets, z.slot.counts.broken
 	switch refills := min(lacking, broken) - z.uncounted(); {
 	case !ok:
+	case lacking > broken && ofSets < z.capacity && !z.waitedPastLag(): // The pool's count hides that the list lags.
+		if !z.mayRebuy(lacking - broken) {
+			return wait(errListLags)
+		}
+		z.note(EvictionsRebought, lacking-broken)
+		z.doubt(refills)
 	case refills <= z.add || lacking > broken || z.state.KeepVacancies || z.increase.repeats != nil:
 		z.doubt(refills)
 	case !z.state.listIsPastLag():
@@ -88,12 +94,11 @@ func (z *sizing) count() (int, *Action) {
 	}
 	count := existing + z.add
 	if listed := z.leastForList(); count < listed {
-		since, surplus := z.increase.requested.Time, listed-count
-		if surplus > maxRebought || z.state.listedAt.since(since) < readLag || z.state.vanishedSince(z.slot, since) < surplus {
+		if !z.mayRebuy(listed - count) {
 			return 0, wait(errListLags)
 		}
-		z.note(EvictionsRebought, surplus)
-		count = listed // The list is catching up, but under steady evictions it never will have.
+		z.note(EvictionsRebought, listed-count)
+		count = listed
 	}
 	if z.state.KeepVacancies && count < z.capacity && z.gap > 0 {
 		z.note(VacanciesRefilled, z.capacity-count)
@@ -110,6 +115,17 @@ func (z *sizing) count() (int, *Action) {
 		z.note(VacanciesReclaimed, z.capacity-count)
 	}
 	return count, z.checkMax(existing, count)
+}
+
+// mayRebuy is for machines that only the list still shows. It is catching up, but under steady evictions it never will have.
+func (z *sizing) mayRebuy(machines int) bool {
+	since := z.increase.requested.Time
+	return machines <= maxRebought && z.state.listedAt.since(since) >= readLag && z.state.vanishedSince(z.slot, since) >= machines
+}
+
+// waitedPastLag reports whether what the increase has waited for can no longer be a lag.
+func (z *sizing) waitedPastLag() bool {
+	return z.state.listedAt.since(z.increase.requested.Time) > MaxLag && z.state.listIsPastLag()
 }
 
 // leastForList keeps the places of machines that only the list still shows, as Azure has been seen to report a count
@@ -133,12 +149,11 @@ func (z *sizing) existing() (int, *Action) {
 	if c := z.slot.counts; c.retried > 0 || c.unsent > 0 && (z.gap < 0 || z.evicted > 0) {
 		return 0, wait(errDeletesFirst)
 	}
-	waitedPastLag := z.state.listedAt.since(z.increase.requested.Time) > MaxLag && z.state.listIsPastLag()
-	if sign := z.signOfLag(); sign != "" && !waitedPastLag {
+	if sign := z.signOfLag(); sign != "" && !z.waitedPastLag() {
 		return 0, wait(obstacle("ListLags", "the list of machines is out of date: "+sign))
 	}
 	switch unevicted := z.known - z.evicted; {
-	case waitedPastLag && z.countStaysShort():
+	case z.waitedPastLag() && z.countStaysShort():
 		z.doubt(-z.gap - z.slot.counts.broken)
 		z.note(EvictionsRebought, z.lost-z.doubted)
 		return z.known, nil // The mismatch has outlasted any lag, so the list is trusted over the count.
@@ -163,14 +178,12 @@ func (z *sizing) signOfLag() string {
 	switch {
 	case z.lost > 0 && (!z.Evicts || z.Busy || c.missing > 0):
 		return fmt.Sprintf("Azure counts %d fewer than are listed or on their way", z.lost)
-	case z.lostBySets() > 0:
-		return fmt.Sprintf("the pool's scale set counts %d fewer than are listed or on their way", z.lostBySets())
 	case !z.Busy && c.in[creating] > 0:
 		return "it shows machines as being created, although no operation is running"
 	case z.Busy && z.Stray != "": // Its machine may take the place of one whose delete the list does not show either.
 		return z.Stray + " is not in it"
-	case z.Busy && z.state.operations() == 0 && c.members+c.deletingInAzure == 0: // No count vouches for machines that are being deleted.
-		return "it is empty, although an operation is running"
+	case z.Busy && z.hasJustEmptied(): // No count vouches for machines that are being deleted.
+		return "it is suddenly empty, although an operation is running"
 	case z.Busy && z.lostWhileCreating(): // Another writer may have deleted an old one to make room.
 		return "it has lost a machine that was being created"
 	case z.Overprovisions && c.in[creating] > 0 && c.revivable+c.departed > 0:
@@ -179,10 +192,9 @@ func (z *sizing) signOfLag() string {
 	return ""
 }
 
-// lostBySets counts the known machines that a pool's scale sets have lost, while its own count hides that.
-func (z *sizing) lostBySets() int {
-	ofSets, ok := z.SetCapacity[z.slot.key]
-	return (z.known - z.slot.counts.broken - ofSets) * oneIf(ok && ofSets < z.capacity)
+func (z *sizing) hasJustEmptied() bool {
+	c := z.slot.counts
+	return c.departed > 0 && c.members+c.deletingInAzure+z.state.operations() == 0
 }
 
 // lostWhileCreating reports whether a new machine has just dropped out of the list beside a delete, and nothing explains it.

@@ -165,13 +165,28 @@ func TestAnAtomicIncreaseTakesBackThePartOfAMachineThatHasGone(t *testing.T) {
 }
 
 func TestAFailedMachineThatIsOffAndHasNoNode(t *testing.T) {
-	listed := func(s *story, age time.Duration, cause *armerr.Error) string {
-		off := Machine{ID: vm("9"), VMID: "9", Created: s.now.Time.Add(-age), State: Failed, Power: PowerDeallocated, Failure: cause, FailedAt: s.now.Time}
-		return s.do(MachinesListed{s.stamp(), []Machine{s.byKey[vm("0").Key()].Machine, off}}).after(readLag).view()
+	collecting := func(t *testing.T) *story {
+		rules := groupRules
+		rules.Parks, rules.Parked = true, Limit{Applies: true, Count: 50}
+		return oneParked(t).list("0").do(RulesSet{Rules: rules})
+	}
+	listOff := func(s *story, created time.Time) *story {
+		off := Machine{ID: vm("9"), VMID: "9", Created: created, State: Failed, Power: PowerDeallocated, FailedAt: s.now.Time}
+		return s.do(MachinesListed{s.stamp(), []Machine{s.byKey[vm("0").Key()].Machine, off}})
+	}
+	aged := func(t *testing.T, age time.Duration) string {
+		s := collecting(t)
+		return listOff(s, s.now.Time.Add(-age)).after(readLag).view()
 	}
 	run(t, []row{
-		{"does not pass for running", func(t *testing.T) string { return listed(oneParked(t), time.Hour, noCapacity) }, "1: 0"},
-		{"is reported if it is new", func(t *testing.T) string { return listed(oneParked(t), 10*time.Minute, noCapacity) }, "2: 0 9!"},
-		{"even without a cause", func(t *testing.T) string { return listed(oneParked(t), 0, nil) }, "2: 0 9!"},
+		{"is deleted", func(t *testing.T) string {
+			s := collecting(t)
+			return listOff(s, s.now.Time.Add(-time.Hour)).view() + ", deletes " + s.tryDelete(count(2, "a"), "0 9o")
+		}, "1: 0, deletes 9"},
+		{"is reported if it is new", func(t *testing.T) string { return aged(t, 10*time.Minute) }, "2: 0 9!"},
+		{"or has failed our increase, although it has no date", func(t *testing.T) string {
+			s := collecting(t).increase(1).write(count(1, "a"), "0").answer(nil)
+			return listOff(s, time.Time{}).end(noCapacity).after(readLag).view()
+		}, "2: 0 9!"},
 	})
 }

@@ -66,12 +66,17 @@ func TestAScaleUpHoldsUpTheTarget(t *testing.T) {
 			s.born["9"] = s.now.Time.Add(-time.Minute)
 			return s.list("0 9+").list("0 9").list("0 1").view()
 		}, "3: 0 1"},
+		{"nor if it is dated well before that, and is then deleted", func(t *testing.T) string {
+			s := growing(t)
+			s.born["9"] = s.now.Time.Add(-time.Minute)
+			return s.list("0 1 9+").list("0 1 9-").view()
+		}, "4: 0 1 9-"},
 		{"nor is one that an earlier write made, and that is first seen on its way out", func(t *testing.T) string {
-			s := growing(t).end(noCapacity)
+			s := growing(t).list("0 1 2").end(noCapacity)
 			s.born["9"] = s.now.Time
-			s.after(time.Minute).increase(1).write(afterFailure(count(2, "b")), "0 1").answer(nil)
-			return s.list("0 1 9-").view()
-		}, "5: 0 1 9- ! !"},
+			s.after(time.Minute).increase(1).write(afterFailure(count(3, "b")), unchanged).answer(nil)
+			return s.list("0 1 2 9-").view()
+		}, "5: 0 1 2 9- !"},
 		{"even if it was seen before that write", func(t *testing.T) string {
 			s := growing(t).list("0 1 9+").list("0 1").end(noCapacity)
 			s.after(time.Minute).increase(1).write(afterFailure(count(2, "b")), "0 1").answer(nil)
@@ -86,7 +91,11 @@ func TestAScaleUpHoldsUpTheTarget(t *testing.T) {
 			s.born["2"] = s.now.Time
 			return s.after(time.Second).increase(1).write(busy(count(4, "b")), unchanged).answer(nil).list("0 1 2- 3+ 4+").view()
 		}, "4: 0 1 2- 3+ 4+"},
-		{"or one that it has made", func(t *testing.T) string { return growing(t).list("0 1 2-").view() }, "3: 0 1 2-"},
+		{"or one that it has made, whatever Azure's clock says", func(t *testing.T) string {
+			s := growing(t).list("0 1 2+ 3+").after(20*time.Second).increase(1).write(busy(count(4, "b")), unchanged).answer(nil)
+			s.born["4"] = s.now.Time.Add(-time.Second)
+			return s.list("0 1 2 3 4-").view()
+		}, "4: 0 1 2 3 4-"},
 		{"a decrease gives up only what does not exist", func(t *testing.T) string {
 			return growing(t).list("0 1 2+").do(TargetDecreased{Count: 4}).view()
 		}, "3: 0 1 2+"},
@@ -162,6 +171,18 @@ func TestAFailureCountsItsMachines(t *testing.T) {
 		if i < 0 || transitions[i].Machines != want {
 			t.Errorf("after the list %q, the transitions are %+v; want a failure of %d machines", list, transitions, want)
 		}
+	}
+}
+
+func TestAFailedMachineIsCountedOnce(t *testing.T) {
+	s := growing(t).list("0 1 2+ 3+").end(noCapacity).list("0 1 2! 3!").after(time.Minute)
+	s.increase(1).write(afterFailure(count(4, "b")), unchanged).answer(nil).list("0 1 2! 3! 4!").end(noCapacity)
+	lost := 0
+	for _, transition := range s.transitions {
+		lost += transition.Machines * oneIf(transition.Kind == IncreaseFailed)
+	}
+	if lost != 3 {
+		t.Errorf("the failures count %d machines, want 3", lost)
 	}
 }
 

@@ -26,7 +26,8 @@ type countWrite struct {
 	// spare means that it was sent for a move, even if CA has claimed its machines since.
 	spare bool
 
-	sentAt time.Time
+	// newestBefore is when the newest machine that we knew of at sentAt was created, by Azure's clock.
+	sentAt, newestBefore time.Time
 	// endedAt is zero until Azure has accepted the write, or we have stopped asking.
 	endedAt Stamp
 	// unanswered is set while no try has had a reply, so that it may or may not have taken effect.
@@ -80,7 +81,7 @@ func (s *State) send(q *increase, w *countWrite, now Moment) {
 	up.wanted, up.sending = max(c.undelivered-c.surplus, 0)+c.missing, q
 	up.reported, up.backdated, up.displaced = 0, nil, min(up.displaced, c.missing)+w.doubted
 	q.write, s.write, s.writtenAt, w.sentAt, w.spare = w, w, now.Stamp, now.Time, sl.spare
-	w.wholeAt = s.appeared + max(total(w.growth.Counts)-len(w.members), 1)
+	w.newestBefore, w.wholeAt = s.newest, s.appeared+max(total(w.growth.Counts)-len(w.members), 1)
 	for key, count := range w.growth.Counts {
 		s.slots[key].adopted.places = 0
 		s.slots[key].adopted.notePeak(count, now)
