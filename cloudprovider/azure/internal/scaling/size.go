@@ -182,7 +182,7 @@ func (z *sizing) signOfLag() string {
 		return "it shows machines as being created, although no operation is running"
 	case z.Busy && z.Stray != "": // Its machine may take the place of one whose delete the list does not show either.
 		return z.Stray + " is not in it"
-	case z.Busy && z.hasJustEmptied(): // No count vouches for machines that are being deleted.
+	case z.emptiedWhileBusy():
 		return "it is suddenly empty, although an operation is running"
 	case z.Busy && z.lostWhileCreating(): // Another writer may have deleted an old one to make room.
 		return "it has lost a machine that was being created"
@@ -192,9 +192,10 @@ func (z *sizing) signOfLag() string {
 	return ""
 }
 
-func (z *sizing) hasJustEmptied() bool {
+// emptiedWhileBusy doubts an empty list even beside a count of 0, as that leaves out machines that are being deleted.
+func (z *sizing) emptiedWhileBusy() bool {
 	c := z.slot.counts
-	return c.departed > 0 && c.members+c.deletingInAzure+z.state.operations() == 0
+	return z.Busy && c.departed > 0 && c.members+c.deletingInAzure+z.state.operations() == 0
 }
 
 // lostWhileCreating reports whether a new machine has just dropped out of the list beside a delete, and nothing explains it.
