@@ -207,3 +207,11 @@ func TestProtectedMachineWhoseDeleteIsInDoubtLeavesNoRoom(t *testing.T) {
 		t.Errorf("once Azure deletes it, the maximum is %d", got)
 	}
 }
+
+func TestAHiddenMachineWhoseDeleteIsGivenUpLeavesNoRoom(t *testing.T) {
+	s := set(t, 2).sendDelete(count(2, "a"), "0 1", "1").answer(noReply).watch("1", Node{Mark: MarkStopped}).list("0 1o")
+	whileRetried := s.View("").Max
+	if givenUp := s.after(deleteExpiry + time.Second).list("0 1o").View("").Max; whileRetried != 50 || givenUp != 49 {
+		t.Errorf("the maximum is %d, and then %d; want 50 and 49", whileRetried, givenUp)
+	}
+}

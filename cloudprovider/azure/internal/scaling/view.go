@@ -51,16 +51,22 @@ func (s *State) View(key string) View {
 }
 
 func (m *machine) reservesPlace() bool {
-	switch m.phase() {
+	if !m.likelyStays() {
+		return false
+	}
+	switch m.phaseIfKept() {
 	case protected, stopped, blocked:
 		return true
 	case parked:
 		return m.grounded()
-	case deleting: // Azure deletes no protected VM, so it is likely to stay.
-		return m.Protected && m.State != Deleting
 	default:
 		return false
 	}
+}
+
+// likelyStays is also true of a machine whose delete we have given up, or that is protected, until Azure shows it going.
+func (m *machine) likelyStays() bool {
+	return m.listed() && m.State != Deleting && (m.intent == nil || m.intent.givenUp != nil || m.Protected)
 }
 
 func (sl *slot) least() int { return max(sl.rules.Min-sl.counts.in[protected], 0) }
