@@ -363,6 +363,9 @@ func TestACountHasRoomForDeletesThatItCouldUndo(t *testing.T) {
 		{"an unlisted Node may hide a delete", func(t *testing.T) string {
 			return set(t, 5).increase(1).try(Evidence{Reading: busy(count(5, "b")), Stray: "node"}, upTo(5))
 		}, "wait: ListLags"},
+		{"so may a list that does not show ours", func(t *testing.T) string {
+			return deleting(t).increase(3).try(by(busy(count(2, "b"))), upTo(5))
+		}, "wait: ListLags"},
 		{"so may an empty list", func(t *testing.T) string {
 			s := begin(t, Options{Overlaps: true}, busy(count(0, "a")), "0- 1- 2-").increase(2)
 			return s.try(by(busy(count(0, "a"))), "") + ", then " + s.try(by(count(0, "a")), "")

@@ -180,22 +180,28 @@ func (z *sizing) signOfLag() string {
 		return fmt.Sprintf("Azure counts %d fewer than are listed or on their way", z.lost)
 	case !z.Busy && c.in[creating] > 0:
 		return "it shows machines as being created, although no operation is running"
-	case z.Busy && z.Stray != "": // Its machine may take the place of one whose delete the list does not show either.
-		return z.Stray + " is not in it"
-	case z.emptiedWhileBusy():
-		return "it is suddenly empty, although an operation is running"
-	case z.Busy && z.lostWhileCreating(): // Another writer may have deleted an old one to make room.
-		return "it has lost a machine that was being created"
 	case z.Overprovisions && c.in[creating] > 0 && c.revivable+c.departed > 0:
 		return "overprovisioned machines cannot be told from deleted ones that the count still includes"
+	case z.Busy:
+		return z.signOfHiddenDelete()
 	}
 	return ""
 }
 
-// emptiedWhileBusy doubts an empty list even beside a count of 0, as that leaves out machines that are being deleted.
-func (z *sizing) emptiedWhileBusy() bool {
-	c := z.slot.counts
-	return z.Busy && c.departed > 0 && c.members+c.deletingInAzure+z.state.operations() == 0
+// signOfHiddenDelete is for a busy set, whose count would have no room for a delete that the list does not show.
+// The totals still agree if another writer has added a machine for it.
+func (z *sizing) signOfHiddenDelete() string {
+	switch c := z.slot.counts; {
+	case z.Stray != "":
+		return z.Stray + " is not in it"
+	case c.unshown > 0:
+		return "it does not show our last delete"
+	case c.departed > 0 && c.members+c.deletingInAzure+z.state.operations() == 0:
+		return "it is suddenly empty, although an operation is running"
+	case z.lostWhileCreating():
+		return "it has lost a machine that was being created"
+	}
+	return ""
 }
 
 // lostWhileCreating reports whether a new machine has just dropped out of the list beside a delete, and nothing explains it.
