@@ -427,3 +427,15 @@ func TestARefusedPollIsNoFailedDelete(t *testing.T) {
 		s.wantLogged(0, "Keeping a machine")
 	})
 }
+
+func TestAMachineThatIsProtectedDuringASlowListIsNotDeleted(t *testing.T) {
+	forKinds(t, setKinds, plainWorld, func(s subject) {
+		s.begin(3, 0, 4)
+		protected, other := s.nodes()[0], s.nodes()[1]
+		s.sim.Inject(azuresim.Fault{Calls: azuresim.ListScaleSetVMs | azuresim.ListVMs, ReplyLatency: 12 * time.Second, Times: 1})
+		s.deleteNodes(s.id, protected, other) // It returns after 3 s, when Azure has made the list.
+		s.sim.Protect(protected.Spec.ProviderID, azuresim.Protection{FromScaleIn: true})
+		s.run(3 * time.Minute)
+		s.wantDeleted(other)
+	})
+}

@@ -18,7 +18,7 @@ type Backend struct {
 	// ReadMachines lists all of the resource's machines. Before a write, counts is the reading that they are to
 	// explain, and otherwise the zero Reading.
 	ReadMachines func(ctx context.Context, counts scaling.Reading) ([]scaling.Machine, error)
-	// ReadProtection reads one machine's scale-in protection. It is for lists that leave that unread.
+	// ReadProtection reads one machine's scale-in protection. It is for lists that leave that unread, or are slow.
 	ReadProtection func(ctx context.Context, vm armid.VM) (protected bool, err error)
 	// ReadSummary counts the machines in another way than by their list. It is nil if the reading does that.
 	ReadSummary func(ctx context.Context) (scaling.Summary, error)

@@ -20,7 +20,31 @@ const (
 	// as long as the last took. So no answer grows old. The machines that are left go with the next delete.
 	protectionFreshFor = 30 * time.Second
 	protectionStall    = 3 * time.Second
+	// protectionRound is ample for parallelProtectionReads reads.
+	protectionRound = 5 * time.Second
 )
+
+// outdateProtection takes back what a slow list says of the machines that a write is about to name, so that they are
+// read one by one. Where that would take as long as the list did, its word is the fresher.
+func (r *Resource) outdateProtection(machines []scaling.Machine, listTook time.Duration) {
+	affordable := int(listTook/protectionRound) * parallelProtectionReads
+	if r.backend.ReadProtection == nil || affordable == 0 {
+		return
+	}
+	var named []*scaling.Machine
+	r.update(func(tx *transaction) {
+		for i, m := range machines {
+			if m.ProtectionUnread = true; !m.Protected && tx.NeedsProtection(m, tx.now) {
+				named = append(named, &machines[i])
+			}
+		}
+	})
+	if len(named) <= affordable {
+		for _, m := range named {
+			m.ProtectionUnread = true
+		}
+	}
+}
 
 // addProtection reads one by one what the list has left out, where it matters. A failure concerns only its machine.
 func (r *Resource) addProtection(ctx context.Context, machines []scaling.Machine) {

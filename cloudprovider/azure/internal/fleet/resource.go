@@ -125,6 +125,9 @@ func (r *Resource) readMachines(ctx context.Context, counts scaling.Reading) err
 	if err != nil {
 		return err
 	}
+	if beforeWrite := !counts.At.Time.IsZero(); beforeWrite {
+		r.outdateProtection(machines, time.Since(at.Time))
+	}
 	if r.addProtection(ctx, machines); !r.ObserveMachines(at, machines) {
 		return errEmptyList
 	}
