@@ -33,7 +33,7 @@ type counts struct {
 	surplus int
 
 	// deletingInAzure machines have a delete that is, or may be, under way. A write of a count might undo the delete
-	// of the revivable ones. Azure has taken ours of the unshown ones, and the list has yet to say so.
+	// of the revivable ones. The unshown ones are listed as if we had sent no delete.
 	deletingInAzure, revivable, unshown int
 	// departed machines have gone too lately for the reading to be sure to show it.
 	departed int
@@ -89,7 +89,7 @@ func (c *counts) add(m *machine, readAt Stamp) {
 	case m.beingDeleted():
 		c.deletingInAzure++
 		c.revivable += oneIf(!m.outlivedWrite)
-		c.unshown += oneIf(m.listed() && m.State != Deleting && m.intent.stage == deleteSent)
+		c.unshown += oneIf(m.listed() && m.State != Deleting)
 	case m.listed() || readAt.since(m.missingSince) < readLag:
 		c.departed++
 	}

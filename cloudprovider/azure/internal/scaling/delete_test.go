@@ -215,3 +215,10 @@ func TestAHiddenMachineWhoseDeleteIsGivenUpLeavesNoRoom(t *testing.T) {
 		t.Errorf("the maximum is %d, and then %d; want 50 and 49", whileRetried, givenUp)
 	}
 }
+
+func TestADeletedMachineThatAStaleListShowsAgainTakesNoRoom(t *testing.T) {
+	s := set(t, 2).sendDelete(count(2, "a"), "0 1", "1").answer(nil).watch("1", Node{Mark: MarkStopped}).end(nil).read(count(1, "b")).list("0")
+	if got := s.list("0 1o").View("").Max; got != 50 {
+		t.Errorf("the maximum is %d, want 50", got)
+	}
+}

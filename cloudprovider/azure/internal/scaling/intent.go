@@ -83,8 +83,8 @@ func (m *machine) stuck(now Moment) bool {
 
 // An azureDelete is what we know of Azure's delete of a machine, whoever has asked for it.
 type azureDelete struct {
-	// deletingSince is when Azure was told.
-	deletingSince time.Time
+	// deletingSince is when Azure was told. Every list has shown the machine being deleted from shownSince on.
+	deletingSince, shownSince time.Time
 	// overwrittenBy is our last write of a count since then. outlivedWrite means that some write has not undone the delete.
 	overwrittenBy *countWrite
 	outlivedWrite bool
@@ -95,12 +95,12 @@ func (s *State) trackDelete(m *machine, newest time.Time, now Moment) {
 	switch {
 	case !m.listed():
 	case m.State == Deleting:
-		m.deletingSince = cmp.Or(m.deletingSince, now.Time)
+		m.deletingSince, m.shownSince = cmp.Or(m.deletingSince, now.Time), cmp.Or(m.shownSince, now.Time)
 		m.outlivedWrite = m.outlivedWrite || s.showsOutlived(m, newest)
 	case m.intent == nil:
 		m.azureDelete = azureDelete{}
-	default:
-		m.outlivedWrite = false
+	default: // Ours may have been undone, and the next delete that shows be another.
+		m.azureDelete = azureDelete{deletingSince: m.deletingSince}
 	}
 }
 
@@ -111,7 +111,7 @@ func (s *State) showsOutlived(m *machine, newest time.Time) bool {
 		c := m.slot.counts // Overprovisioned machines would make up the number until they go.
 		return s.appeared >= w.wholeAt && (!w.basis.Overprovisions || c.members-c.in[creating] >= total(w.growth.Counts))
 	}
-	return newest.Sub(m.deletingSince) > readLag
+	return newest.Sub(m.shownSince) > readLag
 }
 
 // reviewIntent moves the machine's delete on by what the last list showed, and undoes one that must not be sent.

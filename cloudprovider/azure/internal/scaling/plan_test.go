@@ -351,6 +351,10 @@ func TestACountHasRoomForDeletesThatItCouldUndo(t *testing.T) {
 			s := deleting(t).after(time.Minute).increase(4).write(busy(count(2, "b")), threeGoing).answer(nil).list(threeGoing + " 5").end(nil)
 			return s.after(pastMaxLag).read(busy(count(3, "d"))).list(s.listed).do(TargetDecreased{Count: 3}).increase(1).try(by(busy(count(3, "d"))), unchanged)
 		}, "wait: DeletesRunning"},
+		{"so is one that follows a list without ours", func(t *testing.T) string {
+			s := set(t, 3).sendDelete(count(3, "a"), upTo(3), "0").answer(nil).list("0- 1 2").after(time.Minute).list("0 1 2 3")
+			return s.after(time.Minute).increase(1).try(by(busy(count(2, "d"))), "0- 1- 2 3")
+		}, "wait: DeletesRunning"},
 		{"another writer's deletes that never stop get room", func(t *testing.T) string {
 			s := set(t, 6).increase(1)
 			s.try(by(busy(count(4, "b"))), "0- 1- 2 3 4 5")
@@ -365,6 +369,10 @@ func TestACountHasRoomForDeletesThatItCouldUndo(t *testing.T) {
 		}, "wait: ListLags"},
 		{"so may a list that does not show ours", func(t *testing.T) string {
 			return deleting(t).increase(3).try(by(busy(count(2, "b"))), upTo(5))
+		}, "wait: ListLags"},
+		{"even if ours got no reply", func(t *testing.T) string {
+			s := set(t, 5).sendDelete(count(5, "a"), upTo(5), "0").answer(noReply)
+			return s.increase(3).try(by(busy(count(4, "b"))), upTo(5))
 		}, "wait: ListLags"},
 		{"so may an empty list", func(t *testing.T) string {
 			s := begin(t, Options{Overlaps: true}, busy(count(0, "a")), "0- 1- 2-").increase(2)

@@ -66,7 +66,8 @@ func (m *machine) reservesPlace() bool {
 
 // likelyStays is also true of a machine whose delete we have given up, or that is protected, until Azure shows it going.
 func (m *machine) likelyStays() bool {
-	return m.listed() && m.State != Deleting && (m.intent == nil || m.intent.givenUp != nil || m.Protected)
+	d := m.intent
+	return m.listed() && m.State != Deleting && (d == nil || d.givenUp != nil && d.stage != deleteDone || m.Protected)
 }
 
 func (sl *slot) least() int { return max(sl.rules.Min-sl.counts.in[protected], 0) }
