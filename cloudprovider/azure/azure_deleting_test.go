@@ -430,12 +430,30 @@ func TestARefusedPollIsNoFailedDelete(t *testing.T) {
 
 func TestAMachineThatIsProtectedDuringASlowListIsNotDeleted(t *testing.T) {
 	forKinds(t, setKinds, plainWorld, func(s subject) {
-		s.begin(3, 0, 4)
-		protected, other := s.nodes()[0], s.nodes()[1]
-		s.sim.Inject(azuresim.Fault{Calls: azuresim.ListScaleSetVMs | azuresim.ListVMs, ReplyLatency: 12 * time.Second, Times: 1})
-		s.deleteNodes(s.id, protected, other) // It returns after 3 s, when Azure has made the list.
-		s.sim.Protect(protected.Spec.ProviderID, azuresim.Protection{FromScaleIn: true})
+		s.begin(20, 0, 20)
+		drained := s.nodes()[:17]
+		s.sim.Inject(azuresim.Fault{Calls: machineLists, ReplyLatency: 6 * time.Second, Times: 1})
+		s.deleteNodes(s.id, drained...) // It returns after 3 s, when Azure has made the list.
+		s.sim.Protect(drained[16].Spec.ProviderID, azuresim.Protection{FromScaleIn: true})
 		s.run(3 * time.Minute)
-		s.wantDeleted(other)
+		s.wantDeleted(drained[:16]...)
 	})
+}
+
+func TestASlowListSufficesForADeleteIfTheVMCannotBeRead(t *testing.T) {
+	for name, fault := range map[string]azuresim.Fault{
+		"refused": {Status: http.StatusBadRequest}, "throttled": {RetryAfter: 5 * time.Minute}, "hanging": {Latency: 5 * time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			forKinds(t, kindsNamed("Uniform"), plainWorld, func(s subject) {
+				s.begin(3, 0, 4)
+				s.sim.Inject(azuresim.Fault{Calls: machineLists, Latency: 6 * time.Second})
+				fault.Calls = azuresim.GetScaleSetVM
+				s.sim.Inject(fault)
+				s.deleteNodes(s.id, s.nodes()[0])
+				s.run(7 * time.Second)
+				s.wantRequests(azuresim.Deletes, 1)
+			})
+		})
+	}
 }

@@ -20,37 +20,23 @@ const (
 	// as long as the last took. So no answer grows old. The machines that are left go with the next delete.
 	protectionFreshFor = 30 * time.Second
 	protectionStall    = 3 * time.Second
-	// protectionRound is ample for parallelProtectionReads reads.
-	protectionRound = 5 * time.Second
+	// slowList is how long a list may take before a delete. The pages of a large set can each wait for the request budget.
+	slowList = 5 * time.Second
 )
 
-// outdateProtection takes back what a slow list says of the machines that a write is about to name, so that they are
-// read one by one. Where that would take as long as the list did, its word is the fresher.
-func (r *Resource) outdateProtection(machines []scaling.Machine, listTook time.Duration) {
-	affordable := int(listTook/protectionRound) * parallelProtectionReads
-	if r.backend.ReadProtection == nil || affordable == 0 {
+// readProtections completes a list that began at the given time, for the given try at a write or for none.
+func (r *Resource) readProtections(ctx context.Context, machines []scaling.Machine, began time.Time, try scaling.ActionKind) {
+	if r.backend.ReadProtection == nil {
 		return
 	}
-	var named []*scaling.Machine
-	r.update(func(tx *transaction) {
-		for i, m := range machines {
-			if m.ProtectionUnread = true; !m.Protected && tx.NeedsProtection(m, tx.now) {
-				named = append(named, &machines[i])
-			}
-		}
-	})
-	if len(named) <= affordable {
-		for _, m := range named {
-			m.ProtectionUnread = true
-		}
+	if try == scaling.TryDelete && time.Since(began) > slowList {
+		r.confirmProtection(ctx, machines)
 	}
+	r.addProtection(ctx, machines)
 }
 
 // addProtection reads one by one what the list has left out, where it matters. A failure concerns only its machine.
 func (r *Resource) addProtection(ctx context.Context, machines []scaling.Machine) {
-	if r.backend.ReadProtection == nil {
-		return
-	}
 	var due []*scaling.Machine
 	r.update(func(tx *transaction) {
 		for i := range machines {
@@ -64,26 +50,51 @@ func (r *Resource) addProtection(ctx context.Context, machines []scaling.Machine
 	var first sync.Once
 	stall := time.AfterFunc(callTimeout, stop)
 	defer stall.Stop()
+	inParallel(due, func(m *scaling.Machine) {
+		asked := time.Now()
+		switch protected, cause := r.readProtection(ctx, m); {
+		case cause == nil:
+			m.Protected, m.ProtectionUnread = protected, false
+			first.Do(func() { time.AfterFunc(protectionFreshFor, stop) })
+			stall.Reset(max(protectionStall, 2*time.Since(asked)))
+		case !errors.Is(ctx.Err(), context.Canceled):
+			m.ProtectionErr = cause
+		}
+	})
+}
+
+// confirmProtection reads again the machines that are queued for deletion, as a slow list's word on them is old.
+// That word stands where a read fails or is late, since the rest of the list ages meanwhile.
+func (r *Resource) confirmProtection(ctx context.Context, machines []scaling.Machine) {
+	var due []*scaling.Machine
+	r.update(func(tx *transaction) {
+		for i, m := range machines {
+			if !m.Protected && !m.ProtectionUnread && tx.QueuedForDelete(m.ID) {
+				due = append(due, &machines[i])
+			}
+		}
+	})
+	ctx, stop := context.WithTimeout(ctx, protectionStall)
+	defer stop()
+	inParallel(due, func(m *scaling.Machine) {
+		protected, cause := r.readProtection(ctx, m)
+		m.Protected = protected && cause == nil
+	})
+}
+
+func (r *Resource) readProtection(ctx context.Context, m *scaling.Machine) (protected bool, _ *armerr.Error) {
+	err := tasks.Contain(ctx, func() (err error) {
+		protected, err = r.backend.ReadProtection(ctx, m.ID)
+		return err
+	})
+	return protected, armerr.Of(err)
+}
+
+func inParallel(machines []*scaling.Machine, read func(*scaling.Machine)) {
 	var reads errgroup.Group
 	reads.SetLimit(parallelProtectionReads)
-	for _, m := range due {
-		reads.Go(func() error {
-			var protected bool
-			asked := time.Now()
-			cause := armerr.Of(tasks.Contain(ctx, func() (err error) {
-				protected, err = r.backend.ReadProtection(ctx, m.ID)
-				return err
-			}))
-			switch {
-			case cause == nil:
-				m.Protected, m.ProtectionUnread = protected, false
-				first.Do(func() { time.AfterFunc(protectionFreshFor, stop) })
-				stall.Reset(max(protectionStall, 2*time.Since(asked)))
-			case !errors.Is(ctx.Err(), context.Canceled):
-				m.ProtectionErr = cause
-			}
-			return nil
-		})
+	for _, m := range machines {
+		reads.Go(func() error { read(m); return nil })
 	}
 	_ = reads.Wait() // The machines have the errors.
 }

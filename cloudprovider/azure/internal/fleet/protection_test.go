@@ -29,7 +29,7 @@ func TestReadsOfProtectionEndBeforeAnAnswerIsOld(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				read := 0
-				for i, m := range readProtections(t, tt.delays) {
+				for i, m := range readEach(t, tt.delays) {
 					if m.ProtectionErr != nil || m.Protected != (i > 0 && !m.ProtectionUnread) {
 						t.Errorf("a machine is %+v", m)
 					}
@@ -45,8 +45,8 @@ func TestReadsOfProtectionEndBeforeAnAnswerIsOld(t *testing.T) {
 	}
 }
 
-// readProtections has a protected machine for each delay, which a read of it takes. The first has since lost its protection.
-func readProtections(t *testing.T, delays []time.Duration) (machines []scaling.Machine) {
+// readEach has a protected machine for each delay, which a read of it takes. The first has since lost its protection.
+func readEach(t *testing.T, delays []time.Duration) (machines []scaling.Machine) {
 	ctx, backend := klog.NewContext(t.Context(), klog.Logger{}), (&instantSet{}).backend()
 	delayOf := map[armid.VM]time.Duration{}
 	for i, delay := range delays {

@@ -115,20 +115,17 @@ var errEmptyList = armerr.New(armerr.Unanswered, "EmptyList", "Azure lists none 
 
 // ReadMachines lists the resource's machines from Azure.
 func (r *Resource) ReadMachines(ctx context.Context) error {
-	return r.readMachines(ctx, scaling.Reading{})
+	return r.readMachines(ctx, scaling.Reading{}, scaling.Idle)
 }
 
-func (r *Resource) readMachines(ctx context.Context, counts scaling.Reading) error {
+func (r *Resource) readMachines(ctx context.Context, counts scaling.Reading, try scaling.ActionKind) error {
 	defer r.fleet.busy()()
 	at := Now()
 	machines, err := r.backend.ReadMachines(ctx, counts)
 	if err != nil {
 		return err
 	}
-	if beforeWrite := !counts.At.Time.IsZero(); beforeWrite {
-		r.outdateProtection(machines, time.Since(at.Time))
-	}
-	if r.addProtection(ctx, machines); !r.ObserveMachines(at, machines) {
+	if r.readProtections(ctx, machines, at.Time, try); !r.ObserveMachines(at, machines) {
 		return errEmptyList
 	}
 	return nil

@@ -169,6 +169,12 @@ func (s *State) NeedsProtection(listed Machine, now Moment) bool {
 	return m.intent != nil && m.intent.stage != deleteSent || m.start.unsent() || m.Protected && now.since(m.protectionRead) > protectionLife
 }
 
+// QueuedForDelete reports whether the next delete or park may name the VM.
+func (s *State) QueuedForDelete(vm armid.VM) bool {
+	m := s.byKey[vm.Key()]
+	return m != nil && m.intent != nil && m.intent.stage == deleteQueued
+}
+
 var errListPredatesWrite = obstacle("ListLags", "the list is from before the end of a write, which may have given a machine's ID to a new one")
 
 // listPredatesWrite reports whether the list that follows this reading cannot vouch for the IDs of the queued deletes.
