@@ -457,3 +457,15 @@ func TestASlowListSufficesForADeleteIfTheVMCannotBeRead(t *testing.T) {
 		})
 	}
 }
+
+func TestAMachineThatGoesDuringASlowListHoldsUpNoOtherDelete(t *testing.T) {
+	forKinds(t, setKinds, plainWorld, func(s subject) {
+		s.begin(4, 0, 4)
+		drained := s.nodes()[:2]
+		s.sim.Inject(azuresim.Fault{Calls: machineLists, ReplyLatency: 90 * time.Second, Times: 1})
+		s.deleteNodes(s.id, drained...)
+		s.sim.DeleteMachine(drained[0].Spec.ProviderID)
+		s.loop(4 * time.Minute)
+		s.wantDeleted(drained[1])
+	})
+}

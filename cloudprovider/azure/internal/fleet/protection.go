@@ -20,16 +20,17 @@ const (
 	// as long as the last took. So no answer grows old. The machines that are left go with the next delete.
 	protectionFreshFor = 30 * time.Second
 	protectionStall    = 3 * time.Second
-	// slowList is how long a list may take before a delete. The pages of a large set can each wait for the request budget.
-	slowList = 5 * time.Second
+	// A list that takes over slowList gets confirmFor of second reads. Its pages can each wait for the request budget.
+	slowList   = 5 * time.Second
+	confirmFor = 3 * time.Second
 )
 
-// readProtections completes a list that began at the given time, for the given try at a write or for none.
-func (r *Resource) readProtections(ctx context.Context, machines []scaling.Machine, began time.Time, try scaling.ActionKind) {
+// completeList makes up by single reads for what a list that began at the given time does not say of protection.
+func (r *Resource) completeList(ctx context.Context, machines []scaling.Machine, began time.Time, purpose listPurpose) {
 	if r.backend.ReadProtection == nil {
 		return
 	}
-	if try == scaling.TryDelete && time.Since(began) > slowList {
+	if purpose == toDelete && time.Since(began) > slowList {
 		r.confirmProtection(ctx, machines)
 	}
 	r.addProtection(ctx, machines)
@@ -74,11 +75,12 @@ func (r *Resource) confirmProtection(ctx context.Context, machines []scaling.Mac
 			}
 		}
 	})
-	ctx, stop := context.WithTimeout(ctx, protectionStall)
+	ctx, stop := context.WithTimeout(ctx, confirmFor)
 	defer stop()
 	inParallel(due, func(m *scaling.Machine) {
 		protected, cause := r.readProtection(ctx, m)
 		m.Protected = protected && cause == nil
+		m.ProtectionUnread = cause != nil && cause.Class == armerr.NotFound // Azure may refuse a batch for one that is gone.
 	})
 }
 

@@ -113,19 +113,26 @@ func (r *Resource) signalRest() {
 
 var errEmptyList = armerr.New(armerr.Unanswered, "EmptyList", "Azure lists none of the machines, although its count has not dropped")
 
+type listPurpose uint8
+
+const (
+	toCount listPurpose = iota
+	toDelete
+)
+
 // ReadMachines lists the resource's machines from Azure.
 func (r *Resource) ReadMachines(ctx context.Context) error {
-	return r.readMachines(ctx, scaling.Reading{}, scaling.Idle)
+	return r.readMachines(ctx, scaling.Reading{}, toCount)
 }
 
-func (r *Resource) readMachines(ctx context.Context, counts scaling.Reading, try scaling.ActionKind) error {
+func (r *Resource) readMachines(ctx context.Context, counts scaling.Reading, purpose listPurpose) error {
 	defer r.fleet.busy()()
 	at := Now()
 	machines, err := r.backend.ReadMachines(ctx, counts)
 	if err != nil {
 		return err
 	}
-	if r.readProtections(ctx, machines, at.Time, try); !r.ObserveMachines(at, machines) {
+	if r.completeList(ctx, machines, at.Time, purpose); !r.ObserveMachines(at, machines) {
 		return errEmptyList
 	}
 	return nil

@@ -90,7 +90,7 @@ func (r *Resource) tryIncrease(ctx context.Context) {
 		})
 		switch action.Kind {
 		case scaling.ListMachines:
-			if err = r.readMachines(ctx, evidence.Reading, scaling.TryIncrease); err == nil && time.Since(evidence.At.Time) > freshFor {
+			if err = r.readMachines(ctx, evidence.Reading, toCount); err == nil && time.Since(evidence.At.Time) > freshFor {
 				evidence.Reading, grow, err = r.readCounts(ctx)
 			}
 		case scaling.ReadSummary:
@@ -121,7 +121,7 @@ func (r *Resource) tryDelete(ctx context.Context) {
 		err = scaling.ErrBusy
 	}
 	if err == nil {
-		err = r.readMachines(ctx, reading, scaling.TryDelete)
+		err = r.readMachines(ctx, reading, toDelete)
 	}
 	if err != nil {
 		r.apply(scaling.Hindered{Try: scaling.TryDelete, Cause: armerr.Of(err)})

@@ -172,7 +172,7 @@ func (s *State) NeedsProtection(listed Machine, now Moment) bool {
 // QueuedForDelete reports whether the next delete or park may name the VM.
 func (s *State) QueuedForDelete(vm armid.VM) bool {
 	m := s.byKey[vm.Key()]
-	return m != nil && m.intent != nil && m.intent.stage == deleteQueued
+	return m != nil && m.intent != nil && (m.intent.stage == deleteQueued || m.intent.stage == deleteVerifying)
 }
 
 var errListPredatesWrite = obstacle("ListLags", "the list is from before the end of a write, which may have given a machine's ID to a new one")
