@@ -89,7 +89,7 @@ func (c *counts) add(m *machine, readAt Stamp) {
 	case m.beingDeleted():
 		c.deletingInAzure++
 		c.revivable += oneIf(!m.outlivedWrite)
-		c.unshown += oneIf(m.listed() && m.State != Deleting)
+		c.unshown += oneIf(m.deleteUnshown())
 	case m.listed() || readAt.since(m.missingSince) < readLag:
 		c.departed++
 	}

@@ -66,6 +66,11 @@ func (m *machine) beingDeleted() bool {
 	return m.listed() && m.State == Deleting
 }
 
+// deleteUnshown is for a machine that is being deleted, and is listed as if it were not. A preempted delete explains that.
+func (m *machine) deleteUnshown() bool {
+	return m.listed() && m.State != Deleting && !m.intent.preemptedAt.After(m.deletingSince)
+}
+
 // passDeleteOn marks the next VM with this ID as deleted, if it already had the ID when our delete was sent.
 func (m *machine) passDeleteOn(successor *machine) {
 	d := m.intent
@@ -83,7 +88,7 @@ func (m *machine) stuck(now Moment) bool {
 
 // An azureDelete is what we know of Azure's delete of a machine, whoever has asked for it.
 type azureDelete struct {
-	// deletingSince is when Azure was told. Every list has shown the machine being deleted from shownSince on.
+	// deletingSince is when Azure was told. From shownSince on, no list has shown the machine in another state.
 	deletingSince, shownSince time.Time
 	// overwrittenBy is our last write of a count since then. outlivedWrite means that some write has not undone the delete.
 	overwrittenBy *countWrite
@@ -99,6 +104,8 @@ func (s *State) trackDelete(m *machine, newest time.Time, now Moment) {
 		m.outlivedWrite = m.outlivedWrite || s.showsOutlived(m, newest)
 	case m.intent == nil:
 		m.azureDelete = azureDelete{}
+	case m.overwrittenBy != nil && !newest.After(m.overwrittenBy.newestBefore): // The list may be from before both.
+		m.azureDelete = azureDelete{deletingSince: m.deletingSince, overwrittenBy: m.overwrittenBy}
 	default: // Ours may have been undone, and the next delete that shows be another.
 		m.azureDelete = azureDelete{deletingSince: m.deletingSince}
 	}

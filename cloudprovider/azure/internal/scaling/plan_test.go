@@ -343,6 +343,10 @@ func TestACountHasRoomForDeletesThatItCouldUndo(t *testing.T) {
 		{"nor does one that has outlived ours, however soon that came", func(t *testing.T) string {
 			return overwritten(t).after(stuckDelete).increase(1).try(by(busy(count(5, "c"))), unchanged)
 		}, "write 6"},
+		{"even if one list is from before both", func(t *testing.T) string {
+			s := deleting(t).after(time.Second).increase(3).write(busy(count(2, "b")), threeGoing).answer(nil).list(upTo(5))
+			return s.list(threeGoing+" 5 6 7").end(nil).increase(1).try(by(busy(count(5, "c"))), unchanged)
+		}, "write 6"},
 		{"which a write that is refused does not change", func(t *testing.T) string {
 			s := overwritten(t).increase(3).write(busy(count(5, "c")), unchanged).answer(forbidden)
 			return s.increase(1).try(by(busy(count(5, "c"))), unchanged)
@@ -374,6 +378,10 @@ func TestACountHasRoomForDeletesThatItCouldUndo(t *testing.T) {
 			s := set(t, 5).sendDelete(count(5, "a"), upTo(5), "0").answer(noReply)
 			return s.increase(3).try(by(busy(count(4, "b"))), upTo(5))
 		}, "wait: ListLags"},
+		{"but not if we know that it was preempted", func(t *testing.T) string {
+			s := deleting(t).after(deleteExpiry + time.Second).end(preempted).list(upTo(5))
+			return s.increase(3).try(by(busy(count(2, "c"))), upTo(5))
+		}, "write 5"},
 		{"so may an empty list", func(t *testing.T) string {
 			s := begin(t, Options{Overlaps: true}, busy(count(0, "a")), "0- 1- 2-").increase(2)
 			return s.try(by(busy(count(0, "a"))), "") + ", then " + s.try(by(count(0, "a")), "")
