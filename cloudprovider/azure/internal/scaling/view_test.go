@@ -274,3 +274,13 @@ func TestNothingExpiresAlongWithADecrease(t *testing.T) {
 		t.Errorf("after the next event, CA sees %q, want %q", got, want)
 	}
 }
+
+func TestARefusedWriteWritesOffNoMachineAsOverprovisioned(t *testing.T) {
+	over := func(r Reading) Reading { r.Overprovisions = true; return r }
+	s := begin(t, Options{Overlaps: true}, over(count(1, "a")), "0").increase(3).write(over(count(1, "a")), "0").answer(nil)
+	first, stale := s.sent, over(busy(count(2, "older")))
+	s.list("0 1+ 2+ 3+").increase(1).write(stale, unchanged).answer(changed)
+	if got := s.do(OperationEnded{Action: first, Cause: noCapacity}).list("0").view(); got != "5: 0 ! ! !" {
+		t.Errorf("CA sees %q, want all three reported beside the one that is queued", got)
+	}
+}

@@ -21,6 +21,8 @@ type countWrite struct {
 	wholeAt int
 	// doubted machines are left out of the counts, as Azure may make them unasked.
 	doubted int
+	// writtenOff machines were wanted, but are overprovisioned according to its basis.
+	writtenOff int
 	// notes are the transitions that it makes true if Azure accepts it.
 	notes []Transition
 	// spare means that it was sent for a move, even if CA has claimed its machines since.
@@ -78,7 +80,9 @@ func (s *State) send(q *increase, w *countWrite, now Moment) {
 	if up.stage == scaleUpFailed {
 		up.requested = q.requested.Time
 	}
-	up.wanted, up.sending = max(c.undelivered-c.surplus, 0)+c.missing, q
+	staying := max(c.undelivered-c.surplus, 0)
+	w.writtenOff = max(min(up.wanted, c.undelivered)-staying, 0)
+	up.wanted, up.sending = staying+c.missing, q
 	up.reported, up.backdated, up.displaced = 0, nil, min(up.displaced, c.missing)+w.doubted
 	q.write, s.write, s.writtenAt, w.sentAt, w.spare = w, w, now.Stamp, now.Time, sl.spare
 	w.newestBefore, w.wholeAt = s.newest, s.appeared+max(total(w.growth.Counts)-len(w.members), 1)
@@ -108,6 +112,7 @@ func (s *State) writeAnswered(q *increase, cause *armerr.Error, now Moment) {
 
 func (s *State) writeRefused(q *increase, cause *armerr.Error, now Moment) {
 	over := min(q.write.above(q.slot.rules.Ceiling), q.delta)
+	q.slot.scaleUp.wanted += q.write.writtenOff // The basis may have been stale.
 	q.write, s.write, q.slot.scaleUp.sending = nil, nil, nil
 	if q.slot.scaleUp.stage == scaleUpSent { // Azure has taken none of it.
 		q.slot.scaleUp = nil
