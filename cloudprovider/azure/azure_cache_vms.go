@@ -3,6 +3,7 @@ package azure
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +23,15 @@ const (
 
 // poolVMs are the node resource group's VMs, by the lower-case name of their pool.
 type poolVMs map[string][]scaling.Machine
+
+func (vms poolVMs) havePower() bool {
+	for _, machines := range vms {
+		if slices.ContainsFunc(machines, func(m scaling.Machine) bool { return m.Power != scaling.PowerUnread }) {
+			return true
+		}
+	}
+	return false
+}
 
 // poolOf names the pool that a VM belongs to. A scale set's VM carries the same tags, and belongs to its set.
 func poolOf(vm *armcompute.VirtualMachine) string {

@@ -127,6 +127,34 @@ func TestStoppedMachinesAreHiddenOnlyWhereTheyWouldHaltScaling(t *testing.T) {
 	})
 }
 
+func TestStoppedMachinesOfEveryKindAreNoticed(t *testing.T) {
+	forKinds(t, kindsNamed("Uniform", "Flexible", "pool", "scale set pool", "availability set"), plainWorld, func(s subject) {
+		s.add(s.harness, 8)
+		w := s.watch(kubesim.Options{})
+		w.start(s.spec(1, 10))
+		w.loops(scanInterval)
+		for _, m := range s.machines()[1:] {
+			s.sim.Deallocate(m.ProviderID)
+		}
+		w.loops(70 * time.Second)
+		w.wantUnready(0)
+		s.wantTarget(s.id, 1)
+
+		w.restart()
+		w.loops(20 * time.Minute)
+		w.wantUnready(0)
+		s.sim.ResetRequests()
+		w.loops(10 * time.Minute)
+		w.wantRequests(azuresim.ListSubscriptionVMs, 0)
+
+		for _, m := range s.machines() {
+			s.sim.Start(m.ProviderID)
+		}
+		w.loops(2 * time.Minute)
+		s.wantTarget(s.id, 8)
+	})
+}
+
 func TestStoppedMachinesOfSeveralGroupsAddUp(t *testing.T) {
 	simulate(t, func(h *harness) {
 		h.sim.AddScaleSet(azuresim.ScaleSet{Name: "a", Capacity: 3})

@@ -101,6 +101,12 @@ func (d *directory) ListPoolVMs(ctx context.Context, checkSpot bool) error {
 		d.rebuild()
 	}
 	for _, r := range view.resources {
+		if _, ok := r.caller.(vmsPicker); ok && r.state.DoubtsPower() && !vms.havePower() {
+			d.cache.addViews(ctx, vms)
+			break
+		}
+	}
+	for _, r := range view.resources {
 		if pool, ok := r.caller.(vmsPicker); ok {
 			r.state.ObserveMachines(at, pool.pick(vms))
 		}

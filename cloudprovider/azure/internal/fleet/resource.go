@@ -165,6 +165,13 @@ func (r *Resource) Writing() bool {
 	return r.state.HasWrites() || r.state.HasOperations()
 }
 
+// DoubtsPower reports whether the next list should have the machines' power states, even if that takes another call.
+func (r *Resource) DoubtsPower() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.state.DoubtsPower()
+}
+
 // Members lists the resource's machines.
 func (r *Resource) Members() []scaling.Member {
 	r.mu.Lock()

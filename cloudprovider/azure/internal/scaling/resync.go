@@ -79,6 +79,11 @@ func (s *State) MachinesChanging() bool {
 	})
 }
 
+// DoubtsPower reports whether a Node contradicts the power state that was last read of its machine.
+func (s *State) DoubtsPower() bool {
+	return s.anySlot(func(sl *slot) bool { return sl.counts.powerInDoubt > 0 })
+}
+
 // MissesMachines reports whether some that Azure has been asked for are not listed.
 func (s *State) MissesMachines() bool {
 	return s.anySlot(func(sl *slot) bool { return sl.counts.missing > 0 })
