@@ -219,3 +219,22 @@ func (e TargetDecreased) apply(s *State, _ Moment) {
 	}
 	s.giveUpStarts(sl, left)
 }
+
+// reassignTakenBack is for machines that CA gave up while their write was on the wire. They come all the same, and so
+// serve what it has asked for since, unless it has seen them.
+func (s *State) reassignTakenBack(q *increase) {
+	sl, ordered := q.slot, q.write.growth.Add
+	unlisted := sl.scaleUp.wanted + ordered - sl.counts.undelivered - sl.counts.missing
+	most := q.delta + max(min(ordered-q.delta, unlisted), 0)
+	for _, later := range s.increases {
+		if later.slot == sl && later.write == nil && !later.atomic {
+			served := min(most-q.delta, later.delta)
+			later.delta, q.delta = later.delta-served, q.delta+served
+		}
+	}
+	for _, m := range s.machines {
+		if q.delta < most && m.slot == sl && m.start.unsent() {
+			m.start, q.delta = nil, q.delta+1
+		}
+	}
+}

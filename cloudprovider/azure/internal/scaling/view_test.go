@@ -284,3 +284,20 @@ func TestARefusedWriteWritesOffNoMachineAsOverprovisioned(t *testing.T) {
 		t.Errorf("CA sees %q, want all three reported beside the one that is queued", got)
 	}
 }
+
+func TestAMachineThatWasTakenBackTooLateServesTheNextIncrease(t *testing.T) {
+	takenBack := func(s *story) *story { return s.do(TargetDecreased{Count: 1}) }
+	onTheWire := func(t *testing.T) *story { return takenBack(set(t, 2).increase(1).write(count(2, "a"), "0 1")) }
+	run(t, []row{
+		{"in place of a purchase", func(t *testing.T) string {
+			return onTheWire(t).increase(2).answer(nil).list("0 1 2+").view()
+		}, "4: 0 1 2+"},
+		{"or of a start", func(t *testing.T) string {
+			s := takenBack(oneParked(t).list("0 1").increase(1).write(count(2, "a"), "0 1"))
+			return s.list("0 1o").increase(1).answer(nil).list("0 1o 2+").view() + s.starts()
+		}, "2: 0 2+"},
+		{"unless CA had seen it before it asked", func(t *testing.T) string {
+			return onTheWire(t).list("0 1 2+").increase(2).answer(nil).view()
+		}, "5: 0 1 2+"},
+	})
+}

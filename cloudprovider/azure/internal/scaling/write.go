@@ -96,6 +96,7 @@ func (s *State) writeAnswered(q *increase, cause *armerr.Error, now Moment) {
 	switch w := q.write; {
 	case cause == nil:
 		w.unanswered = nil
+		s.reassignTakenBack(q)
 		s.handOver(q, now)
 		q.slot.scaleUp.stage = scaleUpAccepted
 		s.emit(q.slot, Transition{Kind: IncreaseAccepted, Machines: w.growth.Add, Count: w.growth.Counts[q.slot.key]})
