@@ -158,7 +158,7 @@ func (*AvailabilitySet) describe(group *inspector.Group) {
 // availabilitySetNeeds omits the permissions for a template's other resources.
 func availabilitySetNeeds(scopes doctor.Scopes) []doctor.Need {
 	const deployments = "Microsoft.Resources/deployments"
-	needs := []doctor.Need{scopes.ListVMs()}
+	needs := []doctor.Need{scopes.ListVMs(), scopes.ReadPower()}
 	add := func(purpose string, actions ...string) {
 		for _, action := range actions {
 			needs = append(needs, doctor.Need{Action: action, Scope: scopes.ResourceGroup, Purpose: purpose})

@@ -144,14 +144,23 @@ func TestStoppedMachinesOfEveryKindAreNoticed(t *testing.T) {
 		w.loops(20 * time.Minute)
 		w.wantUnready(0)
 		s.sim.ResetRequests()
-		w.loops(10 * time.Minute)
-		w.wantRequests(azuresim.ListSubscriptionVMs, 0)
+		w.loops(20 * time.Minute)
+		if lists := s.sim.RequestCount(azuresim.ListSubscriptionVMs); lists > 4 {
+			t.Errorf("the subscription's VMs were listed %d times in 20 minutes", lists)
+		}
 
-		for _, m := range s.machines() {
+		last := s.machines()[7]
+		for _, m := range s.machines()[1:7] {
 			s.sim.Start(m.ProviderID)
 		}
 		w.loops(2 * time.Minute)
+		s.wantTarget(s.id, 7)
+
+		w.cluster.BreakKubelet(kubesim.NodeName(last)) // So no Node tells of its start.
+		s.sim.Start(last.ProviderID)
+		w.loops(20 * time.Minute)
 		s.wantTarget(s.id, 8)
+		w.wantUnready(1)
 	})
 }
 

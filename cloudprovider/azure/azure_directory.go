@@ -30,7 +30,15 @@ type directory struct {
 
 	rebuilding sync.Mutex
 	view       atomic.Pointer[directoryView]
+	// powerAsked belongs to ListPoolVMs, of which one runs at a time.
+	powerAsked time.Time
 }
+
+// The list with the power states of pool VMs covers the whole subscription, and every pool's list waits for it.
+const (
+	powerPeriod   = 5 * time.Minute
+	powerPatience = 30 * time.Second
+)
 
 // directoryView is never changed once it is stored.
 type directoryView struct {
@@ -100,18 +108,32 @@ func (d *directory) ListPoolVMs(ctx context.Context, checkSpot bool) error {
 	if d.cache.snapshot.Load().vmRegion != region {
 		d.rebuild()
 	}
-	for _, r := range view.resources {
-		if _, ok := r.caller.(vmsPicker); ok && r.state.DoubtsPower() && !vms.havePower() {
-			d.cache.addViews(ctx, vms)
-			break
-		}
-	}
+	d.addPower(ctx, view, vms)
 	for _, r := range view.resources {
 		if pool, ok := r.caller.(vmsPicker); ok {
 			r.state.ObserveMachines(at, pool.pick(vms))
 		}
 	}
 	return nil
+}
+
+// addPower reads the power states when a Node has cast doubt on one, and again every powerPeriod while the doubt lasts.
+func (d *directory) addPower(ctx context.Context, view *directoryView, vms poolVMs) {
+	for _, r := range view.resources {
+		if _, ok := r.caller.(vmsPicker); !ok {
+			continue
+		}
+		since := r.state.PowerInDoubtSince()
+		if since.IsZero() || since.Before(d.powerAsked) && time.Since(d.powerAsked) < powerPeriod {
+			continue
+		}
+		if d.powerAsked = time.Now(); !vms.havePower() {
+			ctx, cancel := context.WithTimeout(ctx, powerPatience)
+			d.cache.addViews(ctx, vms)
+			cancel()
+		}
+		return
+	}
 }
 
 // search returns a finder for each kind, all over the cache's present snapshot.

@@ -152,15 +152,7 @@ func (p *VMsPool) delete(ctx context.Context, machines []scaling.Machine, _ func
 }
 
 func (p *VMsPool) describe(group *inspector.Group) {
-	keepsEvicted := group.Source.Spot && armval.Of(p.cache.snapshot.Load().agentPools[p.key.Name]).keepsEvicted
-	group.Needs = func(scopes doctor.Scopes) []doctor.Need {
-		if keepsEvicted {
-			return append(scopes.VMsPoolNeeds(), doctor.Need{
-				Action: doctor.VMs + "/read", Scope: scopes.Subscription, Purpose: "see which spot VMs are deallocated", Optional: true,
-			})
-		}
-		return scopes.VMsPoolNeeds()
-	}
+	group.Needs = func(scopes doctor.Scopes) []doctor.Need { return append(scopes.VMsPoolNeeds(), scopes.ReadPower()) }
 }
 
 // vmsPoolFinder answers for every name with a size, and for a plain name if a VMs pool has it.

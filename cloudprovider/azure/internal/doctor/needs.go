@@ -92,6 +92,11 @@ func (s Scopes) AgentPoolNeeds() []Need {
 // VMsPoolNeeds are those of a VMs pool, or of a name that is taken for one.
 func (s Scopes) VMsPoolNeeds() []Need { return append(s.AgentPoolNeeds(), s.ListVMs()) }
 
+// ReadPower is what it takes to read the power states of VMs that are in no scale set.
+func (s Scopes) ReadPower() Need {
+	return Need{Action: VMs + "/read", Scope: s.Subscription, Purpose: "see which VMs are stopped or evicted", Optional: true}
+}
+
 // ListVMs is what it takes to list the resource group's VMs.
 func (s Scopes) ListVMs() Need {
 	return Need{Action: VMs + "/read", Scope: s.ResourceGroup, Purpose: "list machines"}

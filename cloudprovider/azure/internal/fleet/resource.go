@@ -165,11 +165,11 @@ func (r *Resource) Writing() bool {
 	return r.state.HasWrites() || r.state.HasOperations()
 }
 
-// DoubtsPower reports whether the next list should have the machines' power states, even if that takes another call.
-func (r *Resource) DoubtsPower() bool {
+// PowerInDoubtSince is when a Node last gave cause to read its machine's power state, or zero if none does.
+func (r *Resource) PowerInDoubtSince() time.Time {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.state.DoubtsPower()
+	return r.state.PowerInDoubtSince()
 }
 
 // Members lists the resource's machines.

@@ -21,8 +21,6 @@ type counts struct {
 	switching int
 	// dormant ones pass for running with CA, although they are off and their Nodes are unready.
 	dormant int
-	// powerInDoubt ones are known as on although their kubelet is silent, or as off although their Node is Ready.
-	powerInDoubt int
 	// unusable ones pass for running too, and have a Node that CA would count as unready.
 	unusable int
 	// broken ones are Failed, for whatever reason. Azure's count may or may not include them.
@@ -105,7 +103,6 @@ func (c *counts) addMember(m *machine) {
 	c.toStart += oneIf(m.start.pending() && m.start.stage == powerQueued)
 	c.switching += oneIf(m.switching())
 	c.dormant += oneIf(m.dormant() && m.phase() == running)
-	c.powerInDoubt += oneIf(m.contradictsList() && (m.watched.Silent || m.watched.Ready))
 	c.unusable += oneIf(m.watched.Name != "" && !m.watched.Usable && m.phase() == running)
 	c.broken += oneIf(m.State == Failed)
 	c.poweredOn += oneIf(m.runs())

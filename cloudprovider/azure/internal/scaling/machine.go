@@ -19,8 +19,9 @@ type machine struct {
 	protectionRead time.Time
 	// node is the last look-up by its real Node. It keeps the provider ID only if the Node spells it otherwise than we do.
 	node Sighting
-	// watched is its Node as the cluster shows it.
-	watched Node
+	// watched is its Node as the cluster shows it. nodeChanged is when that was first seen, or last fell silent or came back.
+	watched     Node
+	nodeChanged time.Time
 
 	health health
 	// reportFrom is the loop of CA that ends suspect.

@@ -84,6 +84,9 @@ func (e NodesWatched) apply(s *State, now Moment) {
 func (s *State) watch(m *machine, node Node, now Moment) {
 	before, first := m.watched, m.watched.Name == ""
 	m.watched = node
+	if first || before.Ready != node.Ready || before.Silent != node.Silent {
+		m.nodeChanged = now.Time
+	}
 	m.noteCordon(first)
 	switch {
 	case first && node.Carries(MarkParking) && m.intent == nil && m.park == nil && s.CanPark:

@@ -79,9 +79,14 @@ func (s *State) MachinesChanging() bool {
 	})
 }
 
-// DoubtsPower reports whether a Node contradicts the power state that was last read of its machine.
-func (s *State) DoubtsPower() bool {
-	return s.anySlot(func(sl *slot) bool { return sl.counts.powerInDoubt > 0 })
+// PowerInDoubtSince is when a Node last changed that is silent, or whose machine was off. It is zero without such a Node.
+func (s *State) PowerInDoubtSince() (since time.Time) {
+	for _, m := range s.machines {
+		if m.member() && m.watched.Name != "" && (m.watched.Silent || m.stopped()) && m.nodeChanged.After(since) {
+			since = m.nodeChanged
+		}
+	}
+	return since
 }
 
 // MissesMachines reports whether some that Azure has been asked for are not listed.

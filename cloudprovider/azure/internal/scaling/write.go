@@ -21,7 +21,7 @@ type countWrite struct {
 	wholeAt int
 	// doubted machines are left out of the counts, as Azure may make them unasked.
 	doubted int
-	// writtenOff machines were wanted, but are overprovisioned according to its basis.
+	// writtenOff machines were wanted, but are overprovisioned extras if the count in basis is right.
 	writtenOff int
 	// notes are the transitions that it makes true if Azure accepts it.
 	notes []Transition
