@@ -103,6 +103,6 @@ func (c *azureCache) addViews(ctx context.Context, vms poolVMs) {
 		}
 	})
 	if wasFailing := c.viewsFailing.Swap(err != nil); err != nil && !wasFailing {
-		klog.FromContext(ctx).Error(err, "Cannot read the power states of pool VMs, which takes virtualMachines/read on the subscription")
+		klog.FromContext(ctx).Error(err, "Cannot read the power states of pool VMs")
 	}
 }

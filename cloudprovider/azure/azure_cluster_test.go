@@ -164,6 +164,28 @@ func TestStoppedMachinesOfEveryKindAreNoticed(t *testing.T) {
 	})
 }
 
+func TestStoppedMachinesOfAPoolAreNoticedDespiteABadRead(t *testing.T) {
+	for name, fault := range map[string]azuresim.Fault{
+		"throttled": {RetryAfter: 20 * time.Second, Times: 1}, "stale": {Stale: time.Minute}, "slow": {Latency: 20 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			forKinds(t, kindsNamed("pool"), plainWorld, func(s subject) {
+				s.add(s.harness, 8)
+				w := s.watch(kubesim.Options{})
+				w.start(s.spec(1, 10))
+				w.loops(2 * time.Minute)
+				fault.Calls = azuresim.ListSubscriptionVMs
+				s.sim.Inject(fault)
+				for _, m := range s.machines()[1:] {
+					s.sim.Deallocate(m.ProviderID)
+				}
+				w.loops(150 * time.Second)
+				w.wantUnready(0)
+			})
+		})
+	}
+}
+
 func TestStoppedMachinesOfSeveralGroupsAddUp(t *testing.T) {
 	simulate(t, func(h *harness) {
 		h.sim.AddScaleSet(azuresim.ScaleSet{Name: "a", Capacity: 3})

@@ -34,11 +34,8 @@ type directory struct {
 	powerAsked time.Time
 }
 
-// The list with the power states of pool VMs covers the whole subscription, and every pool's list waits for it.
-const (
-	powerPeriod   = 5 * time.Minute
-	powerPatience = 30 * time.Second
-)
+// powerPeriod spares the list with the power states of pool VMs, which covers the whole subscription.
+const powerPeriod = 5 * time.Minute
 
 // directoryView is never changed once it is stored.
 type directoryView struct {
@@ -117,20 +114,19 @@ func (d *directory) ListPoolVMs(ctx context.Context, checkSpot bool) error {
 	return nil
 }
 
-// addPower reads the power states when a Node has cast doubt on one, and again every powerPeriod while the doubt lasts.
+// addPower reads the power states when a Node has cast doubt on one. A read can fail, lag or come too early, so it is
+// repeated while the doubt lasts, at doubling intervals up to powerPeriod.
 func (d *directory) addPower(ctx context.Context, view *directoryView, vms poolVMs) {
 	for _, r := range view.resources {
 		if _, ok := r.caller.(vmsPicker); !ok {
 			continue
 		}
 		since := r.state.PowerInDoubtSince()
-		if since.IsZero() || since.Before(d.powerAsked) && time.Since(d.powerAsked) < powerPeriod {
+		if since.IsZero() || time.Since(d.powerAsked) < min(d.powerAsked.Sub(since), powerPeriod) {
 			continue
 		}
 		if d.powerAsked = time.Now(); !vms.havePower() {
-			ctx, cancel := context.WithTimeout(ctx, powerPatience)
 			d.cache.addViews(ctx, vms)
-			cancel()
 		}
 		return
 	}

@@ -221,7 +221,7 @@ func (e TargetDecreased) apply(s *State, _ Moment) {
 }
 
 // reassignTakenBack is for machines that CA gave up while their write was on the wire. They come all the same, and so
-// serve what it has asked for since, unless it has seen them.
+// serve what it has asked for since, unless a list has shown them: CA may then have counted them.
 func (s *State) reassignTakenBack(q *increase) {
 	sl, ordered := q.slot, q.write.growth.Add
 	unlisted := sl.scaleUp.wanted + ordered - sl.counts.undelivered - sl.counts.missing

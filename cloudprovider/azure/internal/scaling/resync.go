@@ -79,7 +79,7 @@ func (s *State) MachinesChanging() bool {
 	})
 }
 
-// PowerInDoubtSince is when a Node last changed that is silent, or whose machine was off. It is zero without such a Node.
+// PowerInDoubtSince is the latest change among the Nodes that are silent or whose machine was off, or zero.
 func (s *State) PowerInDoubtSince() (since time.Time) {
 	for _, m := range s.machines {
 		if m.member() && m.watched.Name != "" && (m.watched.Silent || m.stopped()) && m.nodeChanged.After(since) {
