@@ -169,12 +169,28 @@ func TestADeleteIsFollowedToItsEnd(t *testing.T) {
 			s.born["0'"] = s.now.Time.Add(-time.Second)
 			return s.list("0' 1 2").end(nil).view()
 		}, "2: 1 2 0-"},
-		{"which is not known of a request that was lost", func(t *testing.T) string {
+		{"a lost request leaves that machine in doubt until no lag can explain it", func(t *testing.T) string {
 			s := set(t, 3).after(time.Minute).sendDelete(count(3, "a"), all, "0").answer(noReply)
 			s.born["0'"] = s.now.Time.Add(-time.Second)
-			return s.list("0' 1 2").view()
+			return s.list("0' 1 2").view() + ", then " + s.after(pastMaxLag).list("0' 1 2").view()
+		}, "2: 1 2 0-, then 3: 1 2 0"},
+		{"and is not sent again for it", func(t *testing.T) string {
+			s := set(t, 3).after(time.Minute).sendDelete(count(3, "a"), all, "0").answer(noReply)
+			s.born["0'"] = s.now.Time.Add(-time.Second)
+			return s.list("0' 1 2").after(readLag).tryDelete(count(3, "a"), "0' 1 2")
+		}, ""},
+		{"nor does a count buy it again after a preempted delete", func(t *testing.T) string {
+			s := set(t, 3).after(time.Minute).sendDelete(count(3, "a"), all, "0").answer(nil).end(preempted)
+			s.born["0'"] = s.now.Time.Add(-time.Second)
+			stale := s.list("1 2").after(time.Minute).increase(1).try(Evidence{Reading: count(3, "a")}, "0' 1 2")
+			return stale + ", then " + s.after(time.Minute).try(Evidence{Reading: count(2, "a")}, "1 2")
+		}, "wait: VacancyUnproven, then write 3"},
+		{"a delete that has failed for certain leaves it alone", func(t *testing.T) string {
+			s := set(t, 3).after(time.Minute).sendDelete(count(3, "a"), all, "0").answer(nil)
+			s.born["0'"] = s.now.Time.Add(-time.Second)
+			return s.list("0' 1 2").end(forbidden).view()
 		}, "3: 1 2 0"},
-		{"nor of our own new machine, whatever Azure's clock says", func(t *testing.T) string {
+		{"no delete has hit our own new machine, whatever Azure's clock says", func(t *testing.T) string {
 			s := sent(t).answer(nil).end(nil).list("1 2").after(time.Minute).increase(1).write(count(2, "b"), "1 2").answer(nil)
 			s.born["0'"] = s.now.Time.Add(-2 * time.Minute)
 			return s.list("0'+ 1 2").view()

@@ -71,14 +71,16 @@ func (m *machine) deleteUnshown() bool {
 	return m.listed() && m.State != Deleting && !m.intent.preemptedAt.After(m.deletingSince)
 }
 
-// passDeleteOn marks the next VM with this ID as deleted, if it already had the ID when our delete was sent.
+// passDeleteOn gives the outcome of our delete, or the doubt about it, to the VM that had the ID when it was sent.
+// Nobody has asked to delete that one, so it is never sent again.
 func (m *machine) passDeleteOn(successor *machine) {
 	d := m.intent
-	if d == nil || d.stage != deleteDone || successor == nil || successor.leaving() || successor.scaleUp != nil {
+	if d == nil || d.tries == 0 || d.stage == deleteSent || successor == nil || successor.leaving() || successor.scaleUp != nil {
 		return
 	}
 	if !successor.Created.IsZero() && successor.Created.Before(m.deletingSince) {
-		successor.intent = &intent{stage: deleteDone, reason: d.reason, tries: 1, endedAt: d.endedAt}
+		successor.intent = &intent{stage: max(d.stage, deleteVerifying), reason: d.reason, tries: 1, endedAt: d.endedAt, givenUp: errDeleteUnproven}
+		successor.deletingSince = m.deletingSince
 	}
 }
 
@@ -275,7 +277,6 @@ func (s *State) concludeDelete(batch []*machine, cause *armerr.Error, now Moment
 		m.intent.stage, m.intent.endedAt = deleteVerifying, now.Time
 		if cause == nil {
 			m.intent.stage = deleteDone
-			m.passDeleteOn(s.byKey[m.key])
 		}
 	}
 	switch {
@@ -288,6 +289,9 @@ func (s *State) concludeDelete(batch []*machine, cause *armerr.Error, now Moment
 			m.intent.tries-- // This one has not worked, but an earlier one may have.
 		}
 		s.failDelete(batch, cause, now)
+	}
+	for _, m := range batch {
+		m.passDeleteOn(s.byKey[m.key])
 	}
 }
 
