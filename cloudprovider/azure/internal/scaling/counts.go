@@ -33,8 +33,8 @@ type counts struct {
 	surplus int
 
 	// deletingInAzure machines have a delete that is, or may be, under way. A write of a count might undo the delete
-	// of the revivable ones. The unshown ones are listed as if we had sent no delete.
-	deletingInAzure, revivable, unshown int
+	// of the revivable ones. The lingering ones are listed as if we had sent no delete, and for the unshown ones nothing explains that.
+	deletingInAzure, revivable, lingering, unshown int
 	// departed machines have gone too lately for the reading to be sure to show it.
 	departed int
 
@@ -52,6 +52,7 @@ func (s *State) count(sl *slot) counts {
 	for _, m := range s.machines {
 		if m.slot == sl {
 			c.add(m, s.reading.At)
+			c.unshown += oneIf(s.heirHidesDelete(m))
 		}
 	}
 	for _, q := range s.increases {
@@ -89,6 +90,7 @@ func (c *counts) add(m *machine, readAt Stamp) {
 	case m.beingDeleted():
 		c.deletingInAzure++
 		c.revivable += oneIf(!m.outlivedWrite)
+		c.lingering += oneIf(m.listed() && m.State != Deleting)
 		c.unshown += oneIf(m.deleteUnshown())
 	case m.listed() || readAt.since(m.missingSince) < readLag:
 		c.departed++

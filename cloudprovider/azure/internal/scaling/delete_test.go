@@ -1,6 +1,8 @@
 package scaling
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -185,6 +187,22 @@ func TestADeleteIsFollowedToItsEnd(t *testing.T) {
 			stale := s.list("1 2").after(time.Minute).increase(1).try(Evidence{Reading: count(3, "a")}, "0' 1 2")
 			return stale + ", then " + s.after(time.Minute).try(Evidence{Reading: count(2, "a")}, "1 2")
 		}, "wait: VacancyUnproven, then write 3"},
+		{"or while the delete runs", func(t *testing.T) string {
+			s := set(t, 3).after(time.Minute).sendDelete(count(3, "a"), all, "0").answer(nil)
+			s.born["0'"] = s.now.Time.Add(-time.Second)
+			return s.increase(1).try(by(busy(count(3, "a"))), "0' 1 2")
+		}, "wait: ListLags"},
+		{"a stale list does not bring it back once it has shown as deleting", func(t *testing.T) string {
+			s := set(t, 3).after(time.Minute).sendDelete(count(3, "a"), all, "0").answer(nil)
+			s.born["0'"] = s.now.Time.Add(-time.Second)
+			return s.list("0'- 1 2").end(preempted).list("0' 1 2").view()
+		}, "2: 1 2 0-"},
+		{"the doubt is not passed on once no lag can explain it", func(t *testing.T) string {
+			s := set(t, 3).after(time.Minute).sendDelete(count(3, "a"), all, "0").answer(noReply)
+			s.born["0'"] = s.now.Time.Add(-time.Second)
+			s.list("1 2").after(pastMaxLag).list("0' 1 2")
+			return fmt.Sprintf("%s, undone: %t", s.view(), slices.ContainsFunc(s.transitions, func(t Transition) bool { return t.Kind == DeleteUndone }))
+		}, "3: 1 2 0, undone: false"},
 		{"a delete that has failed for certain leaves it alone", func(t *testing.T) string {
 			s := set(t, 3).after(time.Minute).sendDelete(count(3, "a"), all, "0").answer(nil)
 			s.born["0'"] = s.now.Time.Add(-time.Second)

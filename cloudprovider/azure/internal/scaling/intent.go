@@ -54,6 +54,7 @@ var (
 	errCallerGone      = reprieve("CallerGone", "the autoscaler has stopped or restarted, and may have put the node back to work")
 	errDeleteUnproven  = reprieve("DeleteUnproven", "the VM outlived the request to delete it")
 	errIDInDoubt       = reprieve("IDInDoubt", "the VM may have gone already, and a write since then may have given its ID to a new one")
+	errIDInherited     = reprieve("IDInherited", "the VM had taken over the ID of one that was to be deleted, and the request named that ID")
 	errPowerUnread     = reprieve("PowerUnread", "its power state cannot be read, so it may have been started again")
 	errDeleteNeedless  = reprieve("DeleteNeedless", "the machine has recovered")
 )
@@ -71,16 +72,35 @@ func (m *machine) deleteUnshown() bool {
 	return m.listed() && m.State != Deleting && !m.intent.preemptedAt.After(m.deletingSince)
 }
 
-// passDeleteOn gives the outcome of our delete, or the doubt about it, to the VM that had the ID when it was sent.
-// Nobody has asked to delete that one, so it is never sent again.
-func (m *machine) passDeleteOn(successor *machine) {
-	d := m.intent
-	if d == nil || d.tries == 0 || d.stage == deleteSent || successor == nil || successor.leaving() || successor.scaleUp != nil {
+// heir is the next VM with the machine's ID, if it already had the ID when our delete was sent.
+func (s *State) heir(m *machine) *machine {
+	if m.intent == nil || m.intent.tries == 0 {
+		return nil
+	}
+	next := s.byKey[m.key]
+	if next == nil || next.intent != nil || next.scaleUp != nil || next.Created.IsZero() || !next.Created.Before(m.deletingSince) {
+		return nil
+	}
+	return next
+}
+
+// heirHidesDelete is deleteUnshown for a delete that is still running, and has hit the machine's heir.
+func (s *State) heirHidesDelete(m *machine) bool {
+	heir := s.heir(m)
+	return heir != nil && m.intent.stage == deleteSent && heir.member()
+}
+
+// passDeleteOn gives the heir the outcome of our delete, or the doubt about it. Nobody wants that VM gone, so nothing is sent again.
+func (s *State) passDeleteOn(m *machine, now Moment) {
+	d, heir := m.intent, s.heir(m)
+	if heir == nil || d.stage == deleteSent || now.since(d.endedAt) > MaxLag {
 		return
 	}
-	if !successor.Created.IsZero() && successor.Created.Before(m.deletingSince) {
-		successor.intent = &intent{stage: max(d.stage, deleteVerifying), reason: d.reason, tries: 1, endedAt: d.endedAt, givenUp: errDeleteUnproven}
-		successor.deletingSince = m.deletingSince
+	heir.intent = &intent{stage: deleteDone, reason: d.reason, tries: d.tries, endedAt: d.endedAt, givenUp: errIDInherited}
+	heir.deletingSince = m.deletingSince
+	if d.stage != deleteDone {
+		heir.intent.stage = deleteVerifying
+		s.emitFor([]*machine{heir}, DeleteUnknown, errIDInherited)
 	}
 }
 
@@ -291,7 +311,7 @@ func (s *State) concludeDelete(batch []*machine, cause *armerr.Error, now Moment
 		s.failDelete(batch, cause, now)
 	}
 	for _, m := range batch {
-		m.passDeleteOn(s.byKey[m.key])
+		s.passDeleteOn(m, now)
 	}
 }
 

@@ -106,7 +106,7 @@ func (s *State) observe(listed Machine, at Stamp, now Moment) *machine {
 	case m != nil && !listed.Created.IsZero() && listed.Created.Before(m.Created):
 		return m // The list is from before the ID passed on.
 	default:
-		m = s.add(listed, m)
+		m = s.add(listed, m, now)
 	}
 	m.update(listed, at)
 	if m.showsWork() {
@@ -119,7 +119,7 @@ func (s *State) observe(listed Machine, at Stamp, now Moment) *machine {
 }
 
 // add starts the record of a machine. Its ID may have been an earlier one's.
-func (s *State) add(listed Machine, earlier *machine) *machine {
+func (s *State) add(listed Machine, earlier *machine, now Moment) *machine {
 	listed.ID = listed.ID.Detached()
 	m := &machine{Machine: listed, key: listed.ID.Key(), slot: s.slot(listed.Slot)}
 	s.machines, s.byKey[m.key], s.appeared = append(s.machines, m), m, s.appeared+1
@@ -139,7 +139,7 @@ func (s *State) add(listed Machine, earlier *machine) *machine {
 		up.backdated = append(up.backdated, m)
 	}
 	if earlier != nil {
-		earlier.passDeleteOn(m)
+		s.passDeleteOn(earlier, now)
 	}
 	if s.Loaded() && !m.leaving() {
 		s.emitFor([]*machine{m}, MachineAdded, nil)

@@ -1,8 +1,12 @@
 package scaling
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/azureautoscaler/azure-autoscaler/cloudprovider/azure/internal/armerr"
 )
 
 const pastMaxLag = MaxLag + time.Second
@@ -388,6 +392,34 @@ func TestACountHasRoomForDeletesThatItCouldUndo(t *testing.T) {
 		}, "wait: ListLags, then write 2"},
 		{"unless the set was empty anyway", func(t *testing.T) string { return set(t, 0).increase(2).try(by(busy(count(0, "b"))), "") }, "write 2"},
 	})
+}
+
+func TestAnIncreaseOutwaitsTheDoubtAboutDeletesThatDidNothing(t *testing.T) {
+	const all = "0 1 2 3"
+	kinds := map[string]func(*testing.T, int) *story{"set": set, "pool": pool}
+	for kind, start := range kinds {
+		for _, cause := range []*armerr.Error{noReply, preempted} {
+			for _, took := range []time.Duration{0, stuckDelete, 2 * stuckDelete} {
+				for _, failure := range []*armerr.Error{nil, noCapacity} {
+					t.Run(fmt.Sprint(kind, cause.Code, took, failure != nil), func(t *testing.T) {
+						s := start(t, 4)
+						r := s.reading
+						s.sendDelete(r, all, "0", "1").answer(nil).after(took)
+						s.do(OperationEnded{Action: s.sent, Cause: cause, Listed: true, Overdue: readLag})
+						r.ETag, r.Failure = "b", failure
+						s.tryDelete(r, all)
+						plan := s.increase(1).try(by(r), all)
+						for strings.HasPrefix(plan, "wait") {
+							plan = s.after(10*time.Second).try(by(r), all)
+						}
+						if plan != "write 5" {
+							t.Errorf("with 4 running machines, the plan is %q", plan)
+						}
+					})
+				}
+			}
+		}
+	}
 }
 
 func TestTheMaximumIsCheckedAgainBeforeTheWrite(t *testing.T) {

@@ -215,12 +215,13 @@ func (z *sizing) lostWhileCreating() bool {
 // are being deleted, or have machines that the list does not show yet.
 func (z *sizing) existingBelowCapacity(unevicted int) (int, *Action) {
 	stuck, added := z.deletesAreStuck(), z.add
-	if stuck {
+	mayStay := z.slot.counts.lingering > 0
+	if stuck && (z.state.Overlaps || !mayStay) { // Either the count gets room for them, or they need none.
 		added = max(added, z.slot.counts.revivable)
 	}
 	listed := z.state.listIsPastLag() && (stuck || z.slot.counts.deletingInAzure == 0)
 	switch lowers := unevicted+added < z.capacity && !z.state.KeepVacancies; {
-	case !lowers && (listed || z.Failure != nil):
+	case !lowers && (listed || z.Failure != nil && !mayStay):
 		return unevicted, nil // This destroys nothing, and a machine that the failure did leave serves as a new one.
 	case stuck && z.gap <= min(z.add, z.slot.counts.revivable):
 		z.note(RoomMade, z.gap)
