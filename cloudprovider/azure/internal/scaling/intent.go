@@ -104,8 +104,10 @@ func (s *State) passDeleteOn(m *machine, now Moment) {
 	}
 }
 
+// stuck is false once a delete has ended in doubt: that lasts no longer than a lag, and so is worth the wait.
 func (m *machine) stuck(now Moment) bool {
-	return m.beingDeleted() && !m.deletingSince.IsZero() && now.since(m.deletingSince) >= stuckDelete
+	running := m.beingDeleted() && (m.State == Deleting || m.intent.stage == deleteSent)
+	return running && !m.deletingSince.IsZero() && now.since(m.deletingSince) >= stuckDelete
 }
 
 // An azureDelete is what we know of Azure's delete of a machine, whoever has asked for it.

@@ -394,25 +394,29 @@ func TestACountHasRoomForDeletesThatItCouldUndo(t *testing.T) {
 	})
 }
 
+// firstPlan repeats the try for as long as an increase may wait.
+func (s *story) firstPlan(r Reading, machines string) string {
+	plan, began := s.try(by(r), machines), s.now.Time
+	for strings.HasPrefix(plan, "wait") && s.now.since(began) < increaseExpiry {
+		plan = s.after(10*time.Second).try(by(r), machines)
+	}
+	return plan
+}
+
 func TestAnIncreaseOutwaitsTheDoubtAboutDeletesThatDidNothing(t *testing.T) {
 	const all = "0 1 2 3"
-	kinds := map[string]func(*testing.T, int) *story{"set": set, "pool": pool}
-	for kind, start := range kinds {
+	for kind, start := range map[string]func(*testing.T, int) *story{"set": set, "pool": pool} {
 		for _, cause := range []*armerr.Error{noReply, preempted} {
-			for _, took := range []time.Duration{0, stuckDelete, 2 * stuckDelete} {
+			for _, took := range []time.Duration{0, stuckDelete} {
 				for _, failure := range []*armerr.Error{nil, noCapacity} {
-					t.Run(fmt.Sprint(kind, cause.Code, took, failure != nil), func(t *testing.T) {
+					t.Run(fmt.Sprintf("%s, %s after %s, failed: %t", kind, cause.Code, took, failure != nil), func(t *testing.T) {
 						s := start(t, 4)
 						r := s.reading
 						s.sendDelete(r, all, "0", "1").answer(nil).after(took)
 						s.do(OperationEnded{Action: s.sent, Cause: cause, Listed: true, Overdue: readLag})
 						r.ETag, r.Failure = "b", failure
 						s.tryDelete(r, all)
-						plan := s.increase(1).try(by(r), all)
-						for strings.HasPrefix(plan, "wait") {
-							plan = s.after(10*time.Second).try(by(r), all)
-						}
-						if plan != "write 5" {
+						if plan := s.increase(1).firstPlan(r, all); plan != "write 5" {
 							t.Errorf("with 4 running machines, the plan is %q", plan)
 						}
 					})
@@ -420,6 +424,29 @@ func TestAnIncreaseOutwaitsTheDoubtAboutDeletesThatDidNothing(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestACountHasRoomForMachinesThatMayHaveSurvivedTheirDelete(t *testing.T) {
+	const all, twoGoing = "0 1 2 3", "0- 1- 2 3"
+	deleting := func(s *story) *story { return s.sendDelete(s.reading, all, "0", "1").answer(nil) }
+	run(t, []row{
+		{"a stale list may hide that a pool's stuck delete has failed", func(t *testing.T) string {
+			failed := afterFailure(poolCount(4, 4, "c"))
+			s := deleting(pool(t, 4)).read(busy(poolCount(4, 4, "b"))).list(twoGoing).after(stuckDelete).end(forbidden).read(failed)
+			return s.increase(1).try(by(failed), twoGoing) + ", then " + s.after(readLag).try(by(failed), all)
+		}, "wait: DeletesUnsettled, then write 5"},
+		{"the count may have lost them all the same", func(t *testing.T) string {
+			return deleting(pool(t, 4)).after(time.Minute).end(noReply).increase(1).try(by(afterFailure(poolCount(2, 4, "b"))), all)
+		}, "wait: DeletesUnsettled"},
+		{"a delete that has ended in doubt is not stuck, and gets no room on top", func(t *testing.T) string {
+			s := deleting(set(t, 4)).read(busy(count(2, "b"))).after(stuckDelete).end(noReply).increase(1)
+			return s.try(by(afterFailure(count(3, "c"))), all) + ", then " + s.firstPlan(afterFailure(count(3, "c")), "1 2 3")
+		}, "wait: VacancyUnproven, then write 4"},
+		{"nor does it make a pool refuse an increase", func(t *testing.T) string {
+			s := deleting(pool(t, 4)).after(stuckDelete).end(noReply).read(busy(poolCount(4, 4, "b"))).increase(1)
+			return s.firstPlan(poolCount(4, 4, "c"), all)
+		}, "write 5"},
+	})
 }
 
 func TestTheMaximumIsCheckedAgainBeforeTheWrite(t *testing.T) {

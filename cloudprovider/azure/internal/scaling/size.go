@@ -11,10 +11,11 @@ import (
 var (
 	errDeletesRunning = obstacle("DeletesRunning",
 		"the new count has no room for the machines that are being deleted, and writing it could undo their delete")
-	errDeletesFirst = obstacle("DeletesFirst", "the queued deletes must be sent first")
-	errListLags     = obstacle("ListLags", "the list still shows machines that Azure no longer counts")
-	errCountsDiffer = obstacle("CountsDiffer", "the pool's count includes failed VMs that its scale set's count does not")
-	errMayBeFull    = obstacle("MayBeFull", "VMs that are not listed yet may have brought the group to its maximum")
+	errDeletesUnsettled = obstacle("DeletesUnsettled", "the new count has no room for machines that may have survived their delete")
+	errDeletesFirst     = obstacle("DeletesFirst", "the queued deletes must be sent first")
+	errListLags         = obstacle("ListLags", "the list still shows machines that Azure no longer counts")
+	errCountsDiffer     = obstacle("CountsDiffer", "the pool's count includes failed VMs that its scale set's count does not")
+	errMayBeFull        = obstacle("MayBeFull", "VMs that are not listed yet may have brought the group to its maximum")
 )
 
 // A sizing works out the count that one slot gets in a write. Azure then has exactly that many machines, so a count
@@ -103,6 +104,9 @@ func (z *sizing) count() (int, *Action) {
 	if z.state.KeepVacancies && count < z.capacity && z.gap > 0 {
 		z.note(VacanciesRefilled, z.capacity-count)
 		count = z.capacity
+	}
+	if !z.state.Overlaps && count < existing+z.mayHaveSurvived() {
+		return 0, wait(errDeletesUnsettled)
 	}
 	if least := z.leastBesideDeletes(existing); count < least {
 		if !z.deletesAreStuck() || z.slot.counts.missing > 0 {
@@ -215,13 +219,12 @@ func (z *sizing) lostWhileCreating() bool {
 // are being deleted, or have machines that the list does not show yet.
 func (z *sizing) existingBelowCapacity(unevicted int) (int, *Action) {
 	stuck, added := z.deletesAreStuck(), z.add
-	mayStay := z.slot.counts.lingering > 0
-	if stuck && (z.state.Overlaps || !mayStay) { // Either the count gets room for them, or they need none.
+	if stuck {
 		added = max(added, z.slot.counts.revivable)
 	}
 	listed := z.state.listIsPastLag() && (stuck || z.slot.counts.deletingInAzure == 0)
 	switch lowers := unevicted+added < z.capacity && !z.state.KeepVacancies; {
-	case !lowers && (listed || z.Failure != nil && !mayStay):
+	case !lowers && (listed || z.Failure != nil && z.slot.counts.lingering == 0):
 		return unevicted, nil // This destroys nothing, and a machine that the failure did leave serves as a new one.
 	case stuck && z.gap <= min(z.add, z.slot.counts.revivable):
 		z.note(RoomMade, z.gap)
@@ -230,6 +233,14 @@ func (z *sizing) existingBelowCapacity(unevicted int) (int, *Action) {
 		return min(unevicted, z.Summary.Machines+z.slot.counts.missing), z.proveListWhole()
 	}
 	return unevicted, z.proveListWhole()
+}
+
+// mayHaveSurvived counts an idle pool's machines whose delete may have failed. A list that shows them as deleting may be stale.
+func (z *sizing) mayHaveSurvived() int {
+	if z.state.listIsPastLag() {
+		return z.slot.counts.lingering
+	}
+	return z.slot.counts.deletingInAzure
 }
 
 // leastBesideDeletes is the lowest count that destroys nothing if the write undoes the deletes that are running.
