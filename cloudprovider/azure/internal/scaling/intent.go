@@ -104,9 +104,9 @@ func (s *State) passDeleteOn(m *machine, now Moment) {
 	}
 }
 
-// stuck is false once a delete has ended in doubt: that lasts no longer than a lag, and so is worth the wait.
+// stuck takes a sign that the delete still runs. A mere doubt lasts no longer than a lag, and so is worth the wait.
 func (m *machine) stuck(now Moment) bool {
-	running := m.beingDeleted() && (m.State == Deleting || m.intent.stage == deleteSent)
+	running := m.beingDeleted() && (m.State == Deleting || m.intent != nil && m.intent.stage == deleteSent)
 	return running && !m.deletingSince.IsZero() && now.since(m.deletingSince) >= stuckDelete
 }
 

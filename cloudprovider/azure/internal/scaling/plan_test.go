@@ -438,6 +438,9 @@ func TestACountHasRoomForMachinesThatMayHaveSurvivedTheirDelete(t *testing.T) {
 		{"the count may have lost them all the same", func(t *testing.T) string {
 			return deleting(pool(t, 4)).after(time.Minute).end(noReply).increase(1).try(by(afterFailure(poolCount(2, 4, "b"))), all)
 		}, "wait: DeletesUnsettled"},
+		{"an availability set has no count, and does not wait", func(t *testing.T) string {
+			return begin(t, Options{}, Reading{}, all).after(time.Minute).list(twoGoing).increase(1).try(by(Reading{}), twoGoing)
+		}, "write 3"},
 		{"a delete that has ended in doubt is not stuck, and gets no room on top", func(t *testing.T) string {
 			s := deleting(set(t, 4)).read(busy(count(2, "b"))).after(stuckDelete).end(noReply).increase(1)
 			return s.try(by(afterFailure(count(3, "c"))), all) + ", then " + s.firstPlan(afterFailure(count(3, "c")), "1 2 3")

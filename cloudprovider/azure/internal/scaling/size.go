@@ -105,7 +105,7 @@ func (z *sizing) count() (int, *Action) {
 		z.note(VacanciesRefilled, z.capacity-count)
 		count = z.capacity
 	}
-	if !z.state.Overlaps && count < existing+z.mayHaveSurvived() {
+	if z.isPool() && count < existing+z.mayHaveSurvived() {
 		return 0, wait(errDeletesUnsettled)
 	}
 	if least := z.leastBesideDeletes(existing); count < least {
@@ -235,6 +235,10 @@ func (z *sizing) existingBelowCapacity(unevicted int) (int, *Action) {
 	return unevicted, z.proveListWhole()
 }
 
+// hasCount is false for an availability set, whose machines are created one by one.
+func (z *sizing) hasCount() bool { return len(z.Capacity)+len(z.Running) > 0 }
+func (z *sizing) isPool() bool   { return z.hasCount() && !z.state.Overlaps }
+
 // mayHaveSurvived counts an idle pool's machines whose delete may have failed. A list that shows them as deleting may be stale.
 func (z *sizing) mayHaveSurvived() int {
 	if z.state.listIsPastLag() {
@@ -280,7 +284,7 @@ func (z *sizing) checkMax(existing, count int) *Action {
 		return &Action{Kind: Refuse, Refused: z.increase.delta, Reason: z.errSurplusAboveMax(size, bought)}
 	case over > 0:
 		return &Action{Kind: Refuse, Refused: min(over-c.unsent, asked), Reason: errAboveMax(size, asked, most)}
-	case len(z.Capacity)+len(z.Running) == 0 && z.state.mostMachines(z.slot, z.Reading, z.now)+bought > most:
+	case !z.hasCount() && z.state.mostMachines(z.slot, z.Reading, z.now)+bought > most:
 		return wait(errMayBeFull)
 	}
 	return nil
