@@ -227,7 +227,7 @@ func (s *State) reassignTakenBack(q *increase) {
 	unlisted := sl.scaleUp.wanted + ordered - sl.counts.undelivered - sl.counts.missing
 	most := q.delta + max(min(ordered-q.delta, unlisted), 0)
 	for _, later := range s.increases {
-		if later.slot == sl && later.write == nil && !later.atomic {
+		if later.slot == sl && later.write == nil && !(later.atomic && later.call.waiting()) {
 			served := min(most-q.delta, later.delta)
 			later.delta, q.delta = later.delta-served, q.delta+served
 		}

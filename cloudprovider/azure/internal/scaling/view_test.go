@@ -287,6 +287,11 @@ func TestARefusedWriteWritesOffNoMachineAsOverprovisioned(t *testing.T) {
 
 func TestAMachineThatWasTakenBackTooLateServesTheNextIncrease(t *testing.T) {
 	takenBack := func(s *story) *story { return s.do(TargetDecreased{Count: 1}) }
+	askAtomically := func(s *story) *Call {
+		call := &Call{}
+		s.do(IncreaseRequested{Delta: 1, Atomic: true, Admission: Admission{Machines: 1}, Call: call})
+		return call
+	}
 	onTheWire := func(t *testing.T) *story { return takenBack(set(t, 2).increase(1).write(count(2, "a"), "0 1")) }
 	run(t, []row{
 		{"in place of a purchase", func(t *testing.T) string {
@@ -296,6 +301,19 @@ func TestAMachineThatWasTakenBackTooLateServesTheNextIncrease(t *testing.T) {
 			s := takenBack(oneParked(t).list("0 1").increase(1).write(count(2, "a"), "0 1"))
 			return s.list("0 1o").increase(1).answer(nil).list("0 1o 2+").view() + s.starts()
 		}, "2: 0 2+"},
+		{"if the write got no reply", func(t *testing.T) string {
+			s := onTheWire(t).increase(2).answer(noReply)
+			return s.try(Evidence{Reading: busy(count(3, "b"))}, "0 1") + ", " + s.list("0 1 2+").view()
+		}, "stop asking, 4: 0 1 2+"},
+		{"of an atomic one whose call has returned", func(t *testing.T) string {
+			s := onTheWire(t)
+			return s.do(CallReturned{Call: askAtomically(s)}).answer(nil).list("0 1 2+").view()
+		}, "3: 0 1 2+"},
+		{"but not of one that waits to hear of its own machines", func(t *testing.T) string {
+			s := onTheWire(t)
+			askAtomically(s)
+			return s.answer(nil).list("0 1 2+").view()
+		}, "4: 0 1 2+"},
 		{"unless CA had seen it before it asked", func(t *testing.T) string {
 			return onTheWire(t).list("0 1 2+").increase(2).answer(nil).view()
 		}, "5: 0 1 2+"},

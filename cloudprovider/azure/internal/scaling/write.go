@@ -96,7 +96,6 @@ func (s *State) writeAnswered(q *increase, cause *armerr.Error, now Moment) {
 	switch w := q.write; {
 	case cause == nil:
 		w.unanswered = nil
-		s.reassignTakenBack(q)
 		s.handOver(q, now)
 		q.slot.scaleUp.stage = scaleUpAccepted
 		s.emit(q.slot, Transition{Kind: IncreaseAccepted, Machines: w.growth.Add, Count: w.growth.Counts[q.slot.key]})
@@ -138,6 +137,7 @@ func asExhausted(cause armerr.Error) *armerr.Error {
 
 // handOver takes an increase that Azure has, or may have, out of the queue.
 func (s *State) handOver(q *increase, now Moment) {
+	s.reassignTakenBack(q)
 	s.increases = slices.DeleteFunc(s.increases, func(other *increase) bool { return other == q })
 	up := q.slot.scaleUp
 	up.wanted, up.sending, up.write, up.accepted = up.owed(), nil, q.write, append(up.accepted, q)
