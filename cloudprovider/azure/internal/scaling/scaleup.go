@@ -117,7 +117,8 @@ func (s *State) succeed(sl *slot, now Moment) {
 	up.stage, up.endedAt = scaleUpSucceeded, now.Time
 	for _, m := range s.machines {
 		// One that this write made, and that has vanished since, was evicted or is hidden by a stale list.
-		if m.scaleUp == up && (m.listed() || !m.Created.Before(up.write.sentAt) && !s.reading.Overprovisions) {
+		// Where Azure overprovisions, only a later list tells which machines it has kept.
+		if m.scaleUp == up && !s.reading.Overprovisions && (m.listed() || !m.Created.Before(up.write.sentAt)) {
 			m.deliver()
 		}
 	}

@@ -285,6 +285,17 @@ func TestARefusedWriteWritesOffNoMachineAsOverprovisioned(t *testing.T) {
 	}
 }
 
+func TestAnOverprovisionedMachineThatAStaleListShowsIsNotDelivered(t *testing.T) {
+	over := func(r Reading) Reading { r.Overprovisions = true; return r }
+	s := begin(t, Options{Overlaps: true}, over(count(2, "a")), "0 1").sendDelete(over(count(2, "a")), "0 1", "1").answer(nil)
+	deletion := s.sent
+	s.increase(2).write(over(busy(count(1, "b"))), "0 1-").answer(nil).do(OperationEnded{Action: deletion, Cause: preempted})
+	s.list("0 1 2+ 3+").end(nil).read(over(count(3, "c")))
+	if got := s.list("0 1 2").view(); got != "3: 0 1- 2" {
+		t.Errorf("CA sees %q, want the machine whose place the undone delete took to be owed still", got)
+	}
+}
+
 func TestAMachineThatWasTakenBackTooLateServesTheNextIncrease(t *testing.T) {
 	takenBack := func(s *story) *story { return s.do(TargetDecreased{Count: 1}) }
 	askAtomically := func(s *story) *Call {
