@@ -336,3 +336,41 @@ func TestAFailureNamesItsMachinesAlthoughTheListHasSlowedDown(t *testing.T) {
 		s.wantLogged(1, "Could not create machines", "machines 3")
 	})
 }
+
+func TestAnEvictionJustAfterAnOverprovisionedIncreaseIsNoFailure(t *testing.T) {
+	kinds := []groupKind{scaleSetOf("over", azuresim.ScaleSet{Spot: true, Overprovision: true}), scaleSetOf("exact", azuresim.ScaleSet{Spot: true})}
+	for name, fault := range map[string]azuresim.Fault{
+		"stale 20s": {Calls: machineLists, Stale: 20 * time.Second},
+		"slow 8s":   {Calls: machineLists, Latency: 8 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			forKinds(t, kinds, plainWorld, func(s subject) {
+				s.begin(2, 0, 20)
+				s.run(3 * time.Minute)
+				s.increase(s.id, 5)
+				s.sim.Inject(fault)
+				s.loop(62 * time.Second) // The operation takes 60.
+				s.evictNow(s.machines()[6:7])
+				for range 40 {
+					s.loop(10 * time.Second)
+					if _, causes := s.failedCreations(s.id); len(causes) > 0 {
+						s.t.Fatalf("CA is told of a failure: %s", causes[0].ErrorCode)
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestAnIncreaseOutlivesAnEarlierWriteThatNeverArrived(t *testing.T) {
+	forKinds(t, countedKinds, plainWorld, func(s subject) {
+		s.begin(2, 0, 20)
+		s.sim.Inject(azuresim.Fault{Calls: azuresim.CountWrites, Times: 1, Latency: 20 * time.Second, Status: 504, Code: "GatewayTimeout"})
+		s.increase(s.id, 1)
+		s.must(s.web().DecreaseTargetSize(s.ctx, -1))
+		s.increase(s.id, 1)
+		s.loop(4 * time.Minute)
+		s.wantNoneFailed(s.id)
+		s.wantBought(1)
+	})
+}

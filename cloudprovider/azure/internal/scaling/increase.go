@@ -227,14 +227,14 @@ func (s *State) reassignTakenBack(q *increase) {
 	unlisted := sl.scaleUp.wanted + ordered - sl.counts.undelivered - sl.counts.missing
 	most := q.delta + max(min(ordered-q.delta, unlisted), 0)
 	for _, later := range s.increases {
-		if later.slot == sl && later.write == nil && !(later.atomic && later.call.waiting()) {
+		if wantsItsOwn := later.atomic && later.call.waiting(); later.slot == sl && later.write == nil && !wantsItsOwn {
 			served := min(most-q.delta, later.delta)
-			later.delta, q.delta = later.delta-served, q.delta+served
+			later.delta, q.delta, q.write.borrowed = later.delta-served, q.delta+served, q.write.borrowed+served
 		}
 	}
 	for _, m := range s.machines {
 		if q.delta < most && m.slot == sl && m.start.unsent() {
-			m.start, q.delta = nil, q.delta+1
+			m.start, q.delta, q.write.borrowed = nil, q.delta+1, q.write.borrowed+1
 		}
 	}
 }

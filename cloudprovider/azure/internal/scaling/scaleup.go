@@ -116,9 +116,12 @@ func (s *State) succeed(sl *slot, now Moment) {
 	up := sl.scaleUp
 	up.stage, up.endedAt = scaleUpSucceeded, now.Time
 	for _, m := range s.machines {
-		// One that this write made, and that has vanished since, was evicted or is hidden by a stale list.
-		// Where Azure overprovisions, only a later list tells which machines it has kept.
-		if m.scaleUp == up && !s.reading.Overprovisions && (m.listed() || !m.Created.Before(up.write.sentAt)) {
+		switch {
+		case m.scaleUp != up:
+		case s.reading.Overprovisions && up.displaced > 0: // Extras could pass for the displaced ones until the next list.
+		case m.listed():
+			m.deliver()
+		case !m.Created.Before(up.write.sentAt) && !s.reading.Overprovisions: // It was evicted, or a stale list hides it.
 			m.deliver()
 		}
 	}
@@ -225,18 +228,18 @@ func (s *State) noneComing(sl *slot) bool {
 		!v.hasCapacity && !v.hasStatus && s.unlisted(r.Deployed) == 0
 }
 
-// giveUpMissing asks again for the machines that were displaced, and reports the others.
+// giveUpMissing asks again for the machines that were displaced or borrowed, and reports the others.
 func (s *State) giveUpMissing(sl *slot, now Moment) {
 	up, missing := sl.scaleUp, sl.counts.missing
-	cause := cmp.Or(s.reading.Failure, up.cause)
+	cause, again := cmp.Or(s.reading.Failure, up.cause), min(missing, up.write.borrowed)
 	if up.stage == scaleUpSucceeded {
-		again := min(missing, up.displaced)
-		if again > 0 {
-			s.increases = append(s.increases, &increase{slot: sl, delta: again, requested: now.Stamp, repeats: up})
-		}
-		up.wanted, up.displaced, missing, cause = up.wanted-again, 0, missing-again, errNeverCame
+		cause, again, up.displaced = errNeverCame, min(missing, up.displaced), 0
 	}
-	if missing > 0 {
+	if again > 0 {
+		s.increases = append(s.increases, &increase{slot: sl, delta: again, requested: now.Stamp, repeats: up})
+		up.wanted, up.write.borrowed = up.wanted-again, 0
+	}
+	if missing > again {
 		s.fail(sl, cause, now)
 	}
 }

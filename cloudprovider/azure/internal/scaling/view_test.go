@@ -330,3 +330,44 @@ func TestAMachineThatWasTakenBackTooLateServesTheNextIncrease(t *testing.T) {
 		}, "5: 0 1 2+"},
 	})
 }
+
+func TestAnOverprovisioningSetOwesNothingOnceItHasSucceeded(t *testing.T) {
+	over := func(r Reading) Reading { r.Overprovisions = true; return spot(r) }
+	grown := func(t *testing.T) *story {
+		s := begin(t, Options{Overlaps: true}, over(count(2, "a")), "0 1").increase(2).write(over(count(2, "a")), "0 1").answer(nil)
+		return s.read(over(busy(count(4, "b")))).list("0 1 2+ 3+ 4+").end(nil)
+	}
+	run(t, []row{
+		{"an eviction is no failed increase", func(t *testing.T) string {
+			return grown(t).see("3").after(readLag).read(over(count(3, "c"))).list("0 1 2").view()
+		}, "3: 0 1 2"},
+		{"and holds up no other", func(t *testing.T) string {
+			return grown(t).increase(1).try(Evidence{Reading: over(count(3, "c"))}, "0 1 2")
+		}, "write 4"},
+		{"the next one's failure counts only its own", func(t *testing.T) string {
+			s := grown(t).increase(1).write(over(busy(count(4, "b"))), unchanged).answer(nil).end(noCapacity)
+			lost := 0
+			for _, transition := range s.transitions {
+				lost += transition.Machines * oneIf(transition.Kind == IncreaseFailed)
+			}
+			return fmt.Sprint(lost, " lost, ", len(s.slots[""].placeholders), " reported")
+		}, "1 lost, 1 reported"},
+	})
+}
+
+func TestAWriteThatNeverArrivedFailsNoLaterIncrease(t *testing.T) {
+	settle := func(s *story, machines string) *story {
+		s.answer(noReply).try(Evidence{Reading: count(2, "a")}, machines)
+		return s.after(readLag).read(count(2, "a")).list(machines)
+	}
+	run(t, []row{
+		{"that buys", func(t *testing.T) string {
+			s := set(t, 2).increase(1).write(count(2, "a"), "0 1").do(TargetDecreased{Count: 1})
+			return settle(s.increase(1), "0 1").view()
+		}, "3: 0 1"},
+		{"or starts", func(t *testing.T) string {
+			s := oneParked(t).list("0 1").increase(1).write(count(2, "a"), "0 1").do(TargetDecreased{Count: 1})
+			return settle(s.list("0 1o").increase(1), "0 1o").view()
+		}, "2: 0 1+"},
+	})
+}

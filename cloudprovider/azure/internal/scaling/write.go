@@ -23,6 +23,8 @@ type countWrite struct {
 	doubted int
 	// writtenOff machines were wanted, but are overprovisioned extras if the count in basis is right.
 	writtenOff int
+	// borrowed machines were taken back, and serve later increases. Those must not fail because this write was lost.
+	borrowed int
 	// notes are the transitions that it makes true if Azure accepts it.
 	notes []Transition
 	// spare means that it was sent for a move, even if CA has claimed its machines since.
