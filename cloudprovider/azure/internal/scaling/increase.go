@@ -146,17 +146,21 @@ func (s *State) reviewIncreases(now Moment) {
 }
 
 // cancelRepeat has a scale-up want a machine that has come late, in place of the increase that would order it again.
-func (s *State) cancelRepeat(m *machine) {
-	sl, usable := m.slot, m.State != Failed && m.State != Deleting && !m.stopped()
+func (s *State) cancelRepeat(m *machine) bool {
+	sl := m.slot
 	i := slices.IndexFunc(s.increases, func(q *increase) bool {
 		return q.slot == sl && q.repeats != nil && q.write == nil && q.delta > 0 && cmp.Or(sl.scaleUp, q.repeats).couldHaveMade(m.Machine)
 	})
-	if i >= 0 && usable && sl.counts.missing == 0 {
-		sl.scaleUp = cmp.Or(sl.scaleUp, s.increases[i].repeats)
-		sl.scaleUp.wanted++
-		s.increases[i].delta--
+	if i < 0 || !m.mayServe() || sl.counts.missing > 0 {
+		return false
 	}
+	sl.scaleUp = cmp.Or(sl.scaleUp, s.increases[i].repeats)
+	sl.scaleUp.wanted++
+	s.increases[i].delta--
+	return true
 }
+
+func (m *machine) mayServe() bool { return m.State != Failed && m.State != Deleting && !m.stopped() }
 
 func (s *State) compactIncreases(now Moment) {
 	var first *increase
@@ -227,14 +231,32 @@ func (s *State) reassignTakenBack(q *increase) {
 	unlisted := sl.scaleUp.wanted + ordered - sl.counts.undelivered - sl.counts.missing
 	most := q.delta + max(min(ordered-q.delta, unlisted), 0)
 	for _, later := range s.increases {
-		if wantsItsOwn := later.atomic && later.call.waiting(); later.slot == sl && later.write == nil && !wantsItsOwn {
+		if later.takesOverIn(sl) {
 			served := min(most-q.delta, later.delta)
-			later.delta, q.delta, q.write.borrowed = later.delta-served, q.delta+served, q.write.borrowed+served
+			later.delta, q.delta = later.delta-served, q.delta+served
 		}
 	}
 	for _, m := range s.machines {
 		if q.delta < most && m.slot == sl && m.start.unsent() {
-			m.start, q.delta, q.write.borrowed = nil, q.delta+1, q.write.borrowed+1
+			m.start, q.delta = nil, q.delta+1
 		}
 	}
+}
+
+// reassignListed does the same when such a machine is first listed. Without a reply, nothing else shows that it comes.
+func (s *State) reassignListed(m *machine, now Moment) {
+	w, sl := s.write, m.slot
+	if w == nil || w.takenBack <= 0 || w.growth.Slot != sl.key || sl.counts.missing > 0 ||
+		m.Created.Before(w.sentAt) || now.since(w.endedAt.Time) > MaxLag {
+		return
+	}
+	w.takenBack--
+	if i := slices.IndexFunc(s.increases, func(q *increase) bool { return q.takesOverIn(sl) }); i >= 0 && m.mayServe() {
+		s.increases[i].delta--
+	}
+}
+
+// takesOverIn is false for an atomic increase whose caller still waits to hear whether its own machines fail.
+func (q *increase) takesOverIn(sl *slot) bool {
+	return q.slot == sl && q.write == nil && q.delta > 0 && (!q.atomic || !q.call.waiting())
 }

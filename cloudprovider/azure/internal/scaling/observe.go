@@ -131,7 +131,9 @@ func (s *State) add(listed Machine, earlier *machine, now Moment) *machine {
 			return m
 		}
 	}
-	s.cancelRepeat(m)
+	if !s.cancelRepeat(m) {
+		s.reassignListed(m, now)
+	}
 	if up := m.slot.scaleUp; up != nil && up.couldHaveMade(listed) {
 		m.scaleUp, m.undelivered, m.spare = up, true, m.slot.spare
 		return m

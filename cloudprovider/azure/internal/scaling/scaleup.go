@@ -118,7 +118,8 @@ func (s *State) succeed(sl *slot, now Moment) {
 	for _, m := range s.machines {
 		switch {
 		case m.scaleUp != up:
-		case s.reading.Overprovisions && up.displaced > 0: // Extras could pass for the displaced ones until the next list.
+		case s.reading.Overprovisions && up.displaced > 0 && m.health != joined: // Only the next list tells if it is an extra.
+			up.displaced = max(up.displaced, up.wanted)
 		case m.listed():
 			m.deliver()
 		case !m.Created.Before(up.write.sentAt) && !s.reading.Overprovisions: // It was evicted, or a stale list hides it.
@@ -228,18 +229,18 @@ func (s *State) noneComing(sl *slot) bool {
 		!v.hasCapacity && !v.hasStatus && s.unlisted(r.Deployed) == 0
 }
 
-// giveUpMissing asks again for the machines that were displaced or borrowed, and reports the others.
+// giveUpMissing asks again for the machines that were displaced, and reports the others.
 func (s *State) giveUpMissing(sl *slot, now Moment) {
 	up, missing := sl.scaleUp, sl.counts.missing
-	cause, again := cmp.Or(s.reading.Failure, up.cause), min(missing, up.write.borrowed)
+	cause := cmp.Or(s.reading.Failure, up.cause)
 	if up.stage == scaleUpSucceeded {
-		cause, again, up.displaced = errNeverCame, min(missing, up.displaced), 0
+		again := min(missing, up.displaced)
+		if again > 0 {
+			s.increases = append(s.increases, &increase{slot: sl, delta: again, requested: now.Stamp, repeats: up})
+		}
+		up.wanted, up.displaced, missing, cause = up.wanted-again, 0, missing-again, errNeverCame
 	}
-	if again > 0 {
-		s.increases = append(s.increases, &increase{slot: sl, delta: again, requested: now.Stamp, repeats: up})
-		up.wanted, up.write.borrowed = up.wanted-again, 0
-	}
-	if missing > again {
+	if missing > 0 {
 		s.fail(sl, cause, now)
 	}
 }

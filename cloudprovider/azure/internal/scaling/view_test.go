@@ -285,15 +285,24 @@ func TestARefusedWriteWritesOffNoMachineAsOverprovisioned(t *testing.T) {
 	}
 }
 
-func TestAnOverprovisionedMachineThatAStaleListShowsIsNotDelivered(t *testing.T) {
-	over := func(r Reading) Reading { r.Overprovisions = true; return r }
-	s := begin(t, Options{Overlaps: true}, over(count(2, "a")), "0 1").sendDelete(over(count(2, "a")), "0 1", "1").answer(nil)
-	deletion := s.sent
-	s.increase(2).write(over(busy(count(1, "b"))), "0 1-").answer(nil).do(OperationEnded{Action: deletion, Cause: preempted})
-	s.list("0 1 2+ 3+").end(nil).read(over(count(3, "c")))
-	if got := s.list("0 1 2").view(); got != "3: 0 1- 2" {
-		t.Errorf("CA sees %q, want the machine whose place the undone delete took to be owed still", got)
+func TestAnOverprovisionedExtraDoesNotPassForADisplacedMachine(t *testing.T) {
+	over := func(r Reading) Reading { r.Overprovisions = true; return spot(r) }
+	besideDelete := func(t *testing.T) *story {
+		s := begin(t, Options{Overlaps: true}, over(count(2, "a")), "0 1").sendDelete(over(count(2, "a")), "0 1", "1").answer(nil)
+		deletion := s.sent
+		return s.increase(2).write(over(busy(count(1, "b"))), "0 1-").answer(nil).do(OperationEnded{Action: deletion, Cause: preempted})
 	}
+	run(t, []row{
+		{"whose place the undone delete took", func(t *testing.T) string {
+			return besideDelete(t).list("0 1 2+ 3+").end(nil).read(over(count(3, "c"))).list("0 1 2").view()
+		}, "3: 0 1- 2"},
+		{"and evictions before the next list are no failure", func(t *testing.T) string {
+			return besideDelete(t).list("0 2+ 3+").end(nil).after(readLag).read(over(count(1, "c"))).list("0").view()
+		}, "3: 0"},
+		{"nor bought again if CA saw their Nodes", func(t *testing.T) string {
+			return besideDelete(t).list("0 2+ 3+").see("2").see("3").end(nil).after(readLag).read(over(count(1, "c"))).list("0").view()
+		}, "1: 0"},
+	})
 }
 
 func TestAMachineThatWasTakenBackTooLateServesTheNextIncrease(t *testing.T) {
@@ -316,6 +325,14 @@ func TestAMachineThatWasTakenBackTooLateServesTheNextIncrease(t *testing.T) {
 			s := onTheWire(t).increase(2).answer(noReply)
 			return s.try(Evidence{Reading: busy(count(3, "b"))}, "0 1") + ", " + s.list("0 1 2+").view()
 		}, "stop asking, 4: 0 1 2+"},
+		{"but no second machine, or one that comes much later", func(t *testing.T) string {
+			lost := func() *story {
+				s := onTheWire(t).increase(2).answer(noReply)
+				s.try(Evidence{Reading: busy(count(3, "b"))}, "0 1")
+				return s
+			}
+			return lost().list("0 1 2+ 3+").view() + ", " + lost().after(MaxLag+time.Second).list("0 1 2+").view()
+		}, "5: 0 1 2+ 3+, 5: 0 1 2+"},
 		{"of an atomic one whose call has returned", func(t *testing.T) string {
 			s := onTheWire(t)
 			return s.do(CallReturned{Call: askAtomically(s)}).answer(nil).list("0 1 2+").view()
@@ -365,7 +382,11 @@ func TestAWriteThatNeverArrivedFailsNoLaterIncrease(t *testing.T) {
 			s := set(t, 2).increase(1).write(count(2, "a"), "0 1").do(TargetDecreased{Count: 1})
 			return settle(s.increase(1), "0 1").view()
 		}, "3: 0 1"},
-		{"or starts", func(t *testing.T) string {
+		{"and holds up none on a busy set", func(t *testing.T) string {
+			s := set(t, 2).increase(1).write(busy(count(2, "a")), "0 1").do(TargetDecreased{Count: 1})
+			return settle(s.increase(5), "0 1").try(Evidence{Reading: busy(count(2, "a"))}, unchanged)
+		}, "write 7"},
+		{"nor one that starts", func(t *testing.T) string {
 			s := oneParked(t).list("0 1").increase(1).write(count(2, "a"), "0 1").do(TargetDecreased{Count: 1})
 			return settle(s.list("0 1o").increase(1), "0 1o").view()
 		}, "2: 0 1+"},

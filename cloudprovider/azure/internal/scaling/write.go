@@ -23,8 +23,8 @@ type countWrite struct {
 	doubted int
 	// writtenOff machines were wanted, but are overprovisioned extras if the count in basis is right.
 	writtenOff int
-	// borrowed machines were taken back, and serve later increases. Those must not fail because this write was lost.
-	borrowed int
+	// takenBack machines are in its counts, but CA gave them up before it was handed over.
+	takenBack int
 	// notes are the transitions that it makes true if Azure accepts it.
 	notes []Transition
 	// spare means that it was sent for a move, even if CA has claimed its machines since.
@@ -98,6 +98,7 @@ func (s *State) writeAnswered(q *increase, cause *armerr.Error, now Moment) {
 	switch w := q.write; {
 	case cause == nil:
 		w.unanswered = nil
+		s.reassignTakenBack(q)
 		s.handOver(q, now)
 		q.slot.scaleUp.stage = scaleUpAccepted
 		s.emit(q.slot, Transition{Kind: IncreaseAccepted, Machines: w.growth.Add, Count: w.growth.Counts[q.slot.key]})
@@ -139,11 +140,10 @@ func asExhausted(cause armerr.Error) *armerr.Error {
 
 // handOver takes an increase that Azure has, or may have, out of the queue.
 func (s *State) handOver(q *increase, now Moment) {
-	s.reassignTakenBack(q)
 	s.increases = slices.DeleteFunc(s.increases, func(other *increase) bool { return other == q })
 	up := q.slot.scaleUp
 	up.wanted, up.sending, up.write, up.accepted = up.owed(), nil, q.write, append(up.accepted, q)
-	q.write.endedAt, s.quietSince = now.Stamp, now.Time
+	q.write.endedAt, q.write.takenBack, s.quietSince = now.Stamp, q.write.growth.Add-q.delta, now.Time
 	for _, m := range s.machines {
 		if m.beingDeleted() && !m.deletingSince.After(q.write.sentAt) {
 			m.overwrittenBy = q.write
