@@ -89,7 +89,7 @@ func (s *State) watch(m *machine, node Node, now Moment) {
 	}
 	m.noteCordon(first)
 	switch {
-	case first && node.Carries(MarkParking) && m.intent == nil && m.park == nil && s.CanPark:
+	case first && m.hasOwnParkingMark() && m.intent == nil && m.park == nil && s.CanPark:
 		m.park = &powerChange{stage: powerEnded, endedAt: now.Time, cause: errParkInherited}
 	case node.Ready && !before.Ready && m.park.ended():
 		m.park = nil // Somebody else has started it.
@@ -97,6 +97,12 @@ func (s *State) watch(m *machine, node Node, now Moment) {
 	if !first && before.Ready != node.Ready && m.contradictsList() {
 		StrayNoticed{}.apply(s, now) // Only a list can tell why, and the next may be minutes away.
 	}
+}
+
+// hasOwnParkingMark rules out a mark that is older than the machine, and so was for the last VM with its ID.
+func (m *machine) hasOwnParkingMark() bool {
+	node := m.watched
+	return node.Carries(MarkParking) && (node.MarkedAt.IsZero() || !node.MarkedAt.Before(m.Created.Truncate(time.Second)))
 }
 
 // noteCordon allows for a drain, which hides whose the cordon is.
@@ -137,7 +143,7 @@ func (s *State) MarkFor(key string, node Node, now Moment) (Mark, bool) {
 func (m *machine) markWanted(now Moment) Mark {
 	node, leaving := m.watched, m.phase() <= deleting
 	switch {
-	case m.intent != nil && m.intent.parks, leaving && node.Mark == MarkParking:
+	case m.intent != nil && m.intent.parks && m.listed(), leaving && node.Mark == MarkParking:
 		return MarkParking
 	case !leaving && m.isParked():
 		return m.markWhileParked()

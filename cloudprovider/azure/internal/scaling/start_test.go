@@ -26,6 +26,12 @@ func (s *story) watch(name string, node Node) *story {
 	return s.do(NodesWatched{vm(name).Key(): node})
 }
 
+func (s *story) markOf(name string) Mark {
+	key := vm(name).Key()
+	mark, _ := s.MarkFor(key, s.byKey[key].watched, s.now)
+	return mark
+}
+
 // starts names the machines that the writer would start now.
 func (s *story) starts() (names string) {
 	if next := s.Next(s.now).Kind; next == TryStart || next == Start {
@@ -188,5 +194,35 @@ func TestAFailedMachineThatIsOffAndHasNoNode(t *testing.T) {
 			s := collecting(t).increase(1).write(count(1, "a"), "0").answer(nil)
 			return listOff(s, time.Time{}).end(noCapacity).after(readLag).view()
 		}, "2: 0 9!"},
+	})
+}
+
+func TestANewMachineInheritsNoParkWithAnID(t *testing.T) {
+	working := Node{Ready: true, Usable: true}
+	// deletedFirst has somebody delete machine 1, whose Node we have marked for a park.
+	deletedFirst := func(t *testing.T) (s *story, marked Node) {
+		s = oneParked(t).list("0 1")
+		rules := groupRules
+		rules.Parks, rules.Parked.Count, s.byKey[vm("1").Key()].Spot = true, 1, false
+		marked = Node{Ready: true, Mark: MarkParking, MarkedAt: s.now.Time}
+		s.do(RulesSet{Rules: rules}).watch("1", working).remove(Drained, "1")
+		if got := s.markOf("1"); got != MarkParking {
+			t.Fatalf("the drained Node is to be marked %q", got)
+		}
+		return s.watch("1", marked).list("0").after(time.Minute), marked
+	}
+	run(t, []row{
+		{"its Node is not marked before it is listed", func(t *testing.T) string {
+			s, _ := deletedFirst(t)
+			return string(s.watch("1", working).markOf("1"))
+		}, ""},
+		{"a Node that was left behind loses its mark", func(t *testing.T) string {
+			s, marked := deletedFirst(t)
+			return s.list("0 1'").watch("1", marked).view() + string(s.markOf("1"))
+		}, "2: 0 1"},
+		{"but a machine's own mark outlasts a restart", func(t *testing.T) string {
+			s := oneParked(t).list("0 1")
+			return s.watch("1", Node{Ready: true, Mark: MarkParking, MarkedAt: s.now.Time}).view() + " " + string(s.markOf("1"))
+		}, "1: 0 parking"},
 	})
 }
