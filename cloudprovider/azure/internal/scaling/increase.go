@@ -244,14 +244,20 @@ func (s *State) reassignTakenBack(q *increase) {
 }
 
 // reassignListed does the same when such a machine is first listed. Without a reply, nothing else shows that it comes.
+// An overprovisioned one may be an extra.
 func (s *State) reassignListed(m *machine, now Moment) {
 	w, sl := s.write, m.slot
-	if w == nil || w.takenBack <= 0 || w.growth.Slot != sl.key || sl.counts.missing > 0 ||
-		m.Created.Before(w.sentAt) || now.since(w.endedAt.Time) > MaxLag {
+	if w == nil || w.takenBack <= 0 || w.growth.Slot != sl.key || now.since(w.endedAt.Time) > MaxLag || s.reading.Overprovisions {
+		return
+	}
+	up := cmp.Or(sl.scaleUp, w.scaleUp)
+	if m.Created.Before(w.sentAt) || !up.couldHaveMade(m.Machine) || s.count(sl).missing > 0 {
 		return
 	}
 	w.takenBack--
 	if i := slices.IndexFunc(s.increases, func(q *increase) bool { return q.takesOverIn(sl) }); i >= 0 && m.mayServe() {
+		sl.scaleUp = up
+		up.wanted++
 		s.increases[i].delta--
 	}
 }

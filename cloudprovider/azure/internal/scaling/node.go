@@ -99,10 +99,11 @@ func (s *State) watch(m *machine, node Node, now Moment) {
 	}
 }
 
-// hasOwnParkingMark rules out a mark that is older than the machine, and so was for the last VM with its ID.
+// hasOwnParkingMark rules out one that was for the last VM with the ID: the machine is younger, or this run has made it.
 func (m *machine) hasOwnParkingMark() bool {
 	node := m.watched
-	return node.Carries(MarkParking) && (node.MarkedAt.IsZero() || !node.MarkedAt.Before(m.Created.Truncate(time.Second)))
+	younger := !node.MarkedAt.IsZero() && m.Created.Sub(node.MarkedAt) > clockSkew
+	return node.Carries(MarkParking) && !younger && m.scaleUp == nil
 }
 
 // noteCordon allows for a drain, which hides whose the cordon is.
@@ -143,7 +144,7 @@ func (s *State) MarkFor(key string, node Node, now Moment) (Mark, bool) {
 func (m *machine) markWanted(now Moment) Mark {
 	node, leaving := m.watched, m.phase() <= deleting
 	switch {
-	case m.intent != nil && m.intent.parks && m.listed(), leaving && node.Mark == MarkParking:
+	case m.awaitsPark(), leaving && node.Mark == MarkParking:
 		return MarkParking
 	case !leaving && m.isParked():
 		return m.markWhileParked()
@@ -159,6 +160,11 @@ func (m *machine) markWanted(now Moment) Mark {
 		return node.Mark
 	}
 	return Unmarked
+}
+
+// awaitsPark is false once the machine is unlisted and its Node is not the drained one: a new VM may have the ID.
+func (m *machine) awaitsPark() bool {
+	return m.intent != nil && m.intent.parks && (m.listed() || m.watched.Draining)
 }
 
 // whyUnready names a cause that CA cannot see, or cannot act on.

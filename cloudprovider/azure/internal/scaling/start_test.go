@@ -216,13 +216,23 @@ func TestANewMachineInheritsNoParkWithAnID(t *testing.T) {
 			s, _ := deletedFirst(t)
 			return string(s.watch("1", working).markOf("1"))
 		}, ""},
-		{"a Node that was left behind loses its mark", func(t *testing.T) string {
+		{"a Node that was left behind loses its mark if we have made the machine", func(t *testing.T) string {
 			s, marked := deletedFirst(t)
+			s.increase(1).write(count(1, "b"), "0").answer(nil)
 			return s.list("0 1'").watch("1", marked).view() + string(s.markOf("1"))
 		}, "2: 0 1"},
-		{"but a machine's own mark outlasts a restart", func(t *testing.T) string {
-			s := oneParked(t).list("0 1")
-			return s.watch("1", Node{Ready: true, Mark: MarkParking, MarkedAt: s.now.Time}).view() + " " + string(s.markOf("1"))
+		{"or if the machine is clearly younger", func(t *testing.T) string {
+			s, marked := deletedFirst(t)
+			return s.after(clockSkew).list("0 1'").watch("1", marked).view() + string(s.markOf("1"))
+		}, "2: 0 1"},
+		{"but a machine's own mark outlasts a restart, even if Azure's clock is ahead", func(t *testing.T) string {
+			s := oneParked(t)
+			s.born["1"] = s.now.Time.Add(clockSkew)
+			return s.list("0 1").watch("1", Node{Ready: true, Mark: MarkParking, MarkedAt: s.now.Time}).view() + " " + string(s.markOf("1"))
 		}, "1: 0 parking"},
+		{"and a drained Node is marked although a list omits its machine", func(t *testing.T) string {
+			s, _ := deletedFirst(t)
+			return string(s.watch("1", Node{Ready: true, Draining: true}).markOf("1"))
+		}, "parking"},
 	})
 }

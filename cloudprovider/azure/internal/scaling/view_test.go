@@ -325,6 +325,21 @@ func TestAMachineThatWasTakenBackTooLateServesTheNextIncrease(t *testing.T) {
 			s := onTheWire(t).increase(2).answer(noReply)
 			return s.try(Evidence{Reading: busy(count(3, "b"))}, "0 1") + ", " + s.list("0 1 2+").view()
 		}, "stop asking, 4: 0 1 2+"},
+		{"if only some were taken back, and one list shows all", func(t *testing.T) string {
+			s := takenBack(set(t, 2).increase(2).write(count(2, "a"), "0 1")).increase(1).answer(noReply)
+			s.try(Evidence{Reading: busy(count(4, "b"))}, "0 1")
+			return s.list("0 1 2+ 3+").view()
+		}, "4: 0 1 2+ 3+"},
+		{"which fails if Azure drops the machine", func(t *testing.T) string {
+			s := onTheWire(t).increase(1).answer(noReply)
+			s.try(Evidence{Reading: busy(count(3, "b"))}, "0 1")
+			return s.list("0 1 2+").after(time.Minute).read(afterFailure(count(2, "c"))).list("0 1").view()
+		}, "3: 0 1 !"},
+		{"but no overprovisioned extra", func(t *testing.T) string {
+			over := func(r Reading) Reading { r.Overprovisions = true; return r }
+			s := takenBack(begin(t, Options{Overlaps: true}, over(count(2, "a")), "0 1").increase(1).write(over(count(2, "a")), "0 1"))
+			return s.list("0 1 2+").answer(nil).increase(1).list("0 1 2+ 3+").end(nil).read(over(count(3, "b"))).list("0 1 2").view()
+		}, "4: 0 1 2"},
 		{"but no second machine, or one that comes much later", func(t *testing.T) string {
 			lost := func() *story {
 				s := onTheWire(t).increase(2).answer(noReply)

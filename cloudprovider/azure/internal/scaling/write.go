@@ -23,8 +23,9 @@ type countWrite struct {
 	doubted int
 	// writtenOff machines were wanted, but are overprovisioned extras if the count in basis is right.
 	writtenOff int
-	// takenBack machines are in its counts, but CA gave them up before it was handed over.
+	// takenBack machines are in its counts, but CA gave them up before it was handed over to scaleUp.
 	takenBack int
+	scaleUp   *scaleUp
 	// notes are the transitions that it makes true if Azure accepts it.
 	notes []Transition
 	// spare means that it was sent for a move, even if CA has claimed its machines since.
@@ -143,7 +144,8 @@ func (s *State) handOver(q *increase, now Moment) {
 	s.increases = slices.DeleteFunc(s.increases, func(other *increase) bool { return other == q })
 	up := q.slot.scaleUp
 	up.wanted, up.sending, up.write, up.accepted = up.owed(), nil, q.write, append(up.accepted, q)
-	q.write.endedAt, q.write.takenBack, s.quietSince = now.Stamp, q.write.growth.Add-q.delta, now.Time
+	q.write.takenBack, q.write.scaleUp = q.write.growth.Add-q.delta, up
+	q.write.endedAt, s.quietSince = now.Stamp, now.Time
 	for _, m := range s.machines {
 		if m.beingDeleted() && !m.deletingSince.After(q.write.sentAt) {
 			m.overwrittenBy = q.write
