@@ -154,10 +154,15 @@ func (s *State) cancelRepeat(m *machine) bool {
 	if i < 0 || !m.mayServe() || sl.counts.missing > 0 {
 		return false
 	}
-	sl.scaleUp = cmp.Or(sl.scaleUp, s.increases[i].repeats)
-	sl.scaleUp.wanted++
-	s.increases[i].delta--
+	s.increases[i].moveOneTo(s.increases[i].repeats)
 	return true
+}
+
+// moveOneTo has the slot's scale-up want one of the increase's machines. If none is open, the given one opens again.
+func (q *increase) moveOneTo(earlier *scaleUp) {
+	q.slot.scaleUp = cmp.Or(q.slot.scaleUp, earlier)
+	q.slot.scaleUp.wanted++
+	q.delta--
 }
 
 func (m *machine) mayServe() bool { return m.State != Failed && m.State != Deleting && !m.stopped() }
@@ -250,15 +255,12 @@ func (s *State) reassignListed(m *machine, now Moment) {
 	if w == nil || w.takenBack <= 0 || w.growth.Slot != sl.key || now.since(w.endedAt.Time) > MaxLag || s.reading.Overprovisions {
 		return
 	}
-	up := cmp.Or(sl.scaleUp, w.scaleUp)
-	if m.Created.Before(w.sentAt) || !up.couldHaveMade(m.Machine) || s.count(sl).missing > 0 {
+	if m.Created.Before(w.sentAt) || !cmp.Or(sl.scaleUp, w.scaleUp).couldHaveMade(m.Machine) || s.count(sl).missing > 0 {
 		return
 	}
 	w.takenBack--
 	if i := slices.IndexFunc(s.increases, func(q *increase) bool { return q.takesOverIn(sl) }); i >= 0 && m.mayServe() {
-		sl.scaleUp = up
-		up.wanted++
-		s.increases[i].delta--
+		s.increases[i].moveOneTo(w.scaleUp)
 	}
 }
 

@@ -91,6 +91,11 @@ func spot(r Reading) Reading {
 	return r
 }
 
+func overprovisioning(r Reading) Reading {
+	r.Overprovisions = true
+	return r
+}
+
 func afterFailure(r Reading) Reading {
 	r.Failure = noCapacity
 	return r

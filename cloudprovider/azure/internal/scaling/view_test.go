@@ -276,9 +276,8 @@ func TestNothingExpiresAlongWithADecrease(t *testing.T) {
 }
 
 func TestARefusedWriteWritesOffNoMachineAsOverprovisioned(t *testing.T) {
-	over := func(r Reading) Reading { r.Overprovisions = true; return r }
-	s := begin(t, Options{Overlaps: true}, over(count(1, "a")), "0").increase(3).write(over(count(1, "a")), "0").answer(nil)
-	first, stale := s.sent, over(busy(count(2, "older")))
+	s := begin(t, Options{Overlaps: true}, overprovisioning(count(1, "a")), "0").increase(3).write(overprovisioning(count(1, "a")), "0").answer(nil)
+	first, stale := s.sent, overprovisioning(busy(count(2, "older")))
 	s.list("0 1+ 2+ 3+").increase(1).write(stale, unchanged).answer(changed)
 	if got := s.do(OperationEnded{Action: first, Cause: noCapacity}).list("0").view(); got != "5: 0 ! ! !" {
 		t.Errorf("CA sees %q, want all three reported beside the one that is queued", got)
@@ -286,7 +285,7 @@ func TestARefusedWriteWritesOffNoMachineAsOverprovisioned(t *testing.T) {
 }
 
 func TestAnOverprovisionedExtraDoesNotPassForADisplacedMachine(t *testing.T) {
-	over := func(r Reading) Reading { r.Overprovisions = true; return spot(r) }
+	over := func(r Reading) Reading { return overprovisioning(spot(r)) }
 	besideDelete := func(t *testing.T) *story {
 		s := begin(t, Options{Overlaps: true}, over(count(2, "a")), "0 1").sendDelete(over(count(2, "a")), "0 1", "1").answer(nil)
 		deletion := s.sent
@@ -336,9 +335,8 @@ func TestAMachineThatWasTakenBackTooLateServesTheNextIncrease(t *testing.T) {
 			return s.list("0 1 2+").after(time.Minute).read(afterFailure(count(2, "c"))).list("0 1").view()
 		}, "3: 0 1 !"},
 		{"but no overprovisioned extra", func(t *testing.T) string {
-			over := func(r Reading) Reading { r.Overprovisions = true; return r }
-			s := takenBack(begin(t, Options{Overlaps: true}, over(count(2, "a")), "0 1").increase(1).write(over(count(2, "a")), "0 1"))
-			return s.list("0 1 2+").answer(nil).increase(1).list("0 1 2+ 3+").end(nil).read(over(count(3, "b"))).list("0 1 2").view()
+			s := takenBack(begin(t, Options{Overlaps: true}, overprovisioning(count(2, "a")), "0 1").increase(1).write(overprovisioning(count(2, "a")), "0 1"))
+			return s.list("0 1 2+").answer(nil).increase(1).list("0 1 2+ 3+").end(nil).read(overprovisioning(count(3, "b"))).list("0 1 2").view()
 		}, "4: 0 1 2"},
 		{"but no second machine, or one that comes much later", func(t *testing.T) string {
 			lost := func() *story {
@@ -364,7 +362,7 @@ func TestAMachineThatWasTakenBackTooLateServesTheNextIncrease(t *testing.T) {
 }
 
 func TestAnOverprovisioningSetOwesNothingOnceItHasSucceeded(t *testing.T) {
-	over := func(r Reading) Reading { r.Overprovisions = true; return spot(r) }
+	over := func(r Reading) Reading { return overprovisioning(spot(r)) }
 	grown := func(t *testing.T) *story {
 		s := begin(t, Options{Overlaps: true}, over(count(2, "a")), "0 1").increase(2).write(over(count(2, "a")), "0 1").answer(nil)
 		return s.read(over(busy(count(4, "b")))).list("0 1 2+ 3+ 4+").end(nil)
