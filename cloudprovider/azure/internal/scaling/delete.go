@@ -179,7 +179,7 @@ var errListPredatesWrite = obstacle("ListLags", "the list is from before the end
 
 // listPredatesWrite reports whether the list that follows this reading cannot vouch for the IDs of the queued deletes.
 func (s *State) listPredatesWrite(r Reading, batch []*machine) bool {
-	showsLost := s.anySlot(func(sl *slot) bool { return sl.compare(r).lost > 0 })
+	showsLost := s.anySlot(func(sl *slot) bool { return sl.compare(r).lost > sl.displaced() })
 	return !r.Busy && slices.ContainsFunc(batch, func(m *machine) bool {
 		d := m.intent
 		// A scale set's eviction passes for another writer's change, so there only a repeated try waits for this.

@@ -113,6 +113,15 @@ func TestADeleteIsCheckedAgainBeforeItIsSent(t *testing.T) {
 	})
 }
 
+// preemptedByOurWrite has an increase by 1 undo the delete of machine 0, which first showed another writer's change.
+func preemptedByOurWrite(t *testing.T) *story {
+	s := set(t, 4).after(time.Minute).remove(Drained, "0").after(time.Second)
+	s.tryDelete(count(4, "b"), "0 1 2 3")
+	deletion := s.sent
+	s.answer(nil).increase(1).write(busy(count(3, "b")), "0- 1 2 3").answer(nil).list("0 1 2 3").end(nil)
+	return s.do(OperationEnded{Action: deletion, Cause: preempted, Listed: true})
+}
+
 func TestADeleteIsFollowedToItsEnd(t *testing.T) {
 	const all = "0 1 2"
 	sent := func(t *testing.T) *story { return set(t, 3).sendDelete(count(3, "a"), all, "0") }
@@ -222,6 +231,12 @@ func TestADeleteIsFollowedToItsEnd(t *testing.T) {
 		{"a preempted one is sent again at once", func(t *testing.T) string {
 			return sent(t).answer(nil).end(preempted).tryDelete(count(3, "b"), all)
 		}, "0"},
+		{"also if our own write has preempted it, and so made no machine", func(t *testing.T) string {
+			return preemptedByOurWrite(t).tryDelete(spot(count(4, "c")), "0 1 2 3")
+		}, "0"},
+		{"unless the count has lost one that is still listed", func(t *testing.T) string {
+			return preemptedByOurWrite(t).tryDelete(spot(count(3, "d")), "0 1 2 3")
+		}, ""},
 		{"but not if we hear of that late, when the ID may have passed on", func(t *testing.T) string {
 			s := sent(t).answer(nil).after(time.Minute)
 			return s.do(OperationEnded{Action: s.sent, Cause: preempted, Overdue: readLag}).tryDelete(count(3, "b"), all)
