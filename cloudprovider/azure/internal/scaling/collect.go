@@ -50,7 +50,7 @@ func (s *State) pile(sl *slot, kind phase) (pile []*machine) {
 // collectable waits, where the Nodes are not watched, until CA has had a whole loop to show whether the Node is pinned.
 func (m *machine) collectable(now Moment) bool {
 	nodeKnown := now.Watch == WatchCurrent || now.Loop >= m.offLoop+2
-	return nodeKnown && !m.Protected && !m.keptByNode() && !m.live(now) && now.Time.After(m.retryAt)
+	return nodeKnown && !m.Protected && !m.keptByNode() && !m.live(now) && !m.mayBeAwake() && now.Time.After(m.retryAt)
 }
 
 // keptByNode takes no cordon of a spot Node for a wish to keep it, as tools that hear of an eviction set one.
@@ -61,6 +61,9 @@ func (m *machine) trackOff(now Moment) {
 	m.outOfReach = now.Watch != WatchCurrent && m.watched.Mark != MarkParked
 	if now.Time.After(m.passOverUntil) {
 		m.passOverUntil = time.Time{}
+	}
+	if m.watched.Ready || m.powerRead.since(m.wokenAt) > MaxLag {
+		m.wokenAt = time.Time{}
 	}
 	switch phase, node := m.phaseIfKept(), m.watched; {
 	case phase != evicted && phase != parked:

@@ -44,6 +44,9 @@ type machine struct {
 	start *start
 	// passOverUntil is set while no increase may take it, since Azure would not or could not start it.
 	passOverUntil time.Time
+	// wokenAt is when a list showed that somebody else had started it. Until its Node is Ready or no lag can explain
+	// that, a list that has it off again may be stale.
+	wokenAt time.Time
 	// outOfReach means that we could not take the mark off its Node.
 	outOfReach bool
 	// offSince is when it was evicted or parked, in CA's loop offLoop. bootingSince is when it was started again, by anybody.
@@ -206,6 +209,9 @@ func (m *machine) update(listed Machine, at Stamp) {
 	}
 	if listed.State == Updating && m.State == Creating {
 		listed.State = Creating // Extensions are installed under this state.
+	}
+	if listed.Power == PowerOn && m.Power == PowerDeallocated && m.start == nil && m.park == nil {
+		m.wokenAt = at.Time
 	}
 	if listed.Power != PowerUnread {
 		m.powerRead = at

@@ -45,15 +45,18 @@ func (m *machine) startable() bool { return m.phase() == parked && !m.grounded()
 
 // grounded is for a parked machine that no increase can have.
 func (m *machine) grounded() bool {
-	return m.parkInDoubt() || m.State == Failed || !m.passOverUntil.IsZero() || m.outOfReach || m.claimed()
+	return m.parkInDoubt() || m.mayBeAwake() || m.State == Failed || !m.passOverUntil.IsZero() || m.outOfReach || m.claimed()
 }
+
+// mayBeAwake is for a machine that is listed as off, just after a list has shown it started.
+func (m *machine) mayBeAwake() bool { return m.stopped() && !m.wokenAt.IsZero() }
 
 // switching reports whether a park or a start is in doubt, so that another list is worth reading.
 func (m *machine) switching() bool {
 	if m.start.pending() {
 		return m.start.ended() && m.Power != PowerOn
 	}
-	return m.park.ended() && m.watched.Ready || m.watched.Silent && m.phase() == starting
+	return m.park.ended() && m.watched.Ready || m.mayBeAwake() || m.watched.Silent && m.phase() == starting
 }
 
 // Startable counts the machines that an increase of the slot would start rather than buy.

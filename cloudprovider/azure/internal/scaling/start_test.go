@@ -58,6 +58,32 @@ func TestStartOfAMachineWhoseNodeIsStillReady(t *testing.T) {
 	})
 }
 
+func TestMachineThatSomebodyHasJustStartedIsListedAsOffAgain(t *testing.T) {
+	woken := func(t *testing.T) *story { return oneParked(t).watch("1", Node{}).list("0 1").after(time.Second) }
+	keepingNone := groupRules
+	keepingNone.Parks, keepingNone.Parked = true, Limit{Applies: true}
+	run(t, []row{
+		{"no increase takes it", func(t *testing.T) string {
+			s := woken(t).list("0 1o").increase(1)
+			return s.starts() + s.try(by(count(2, "a")), unchanged)
+		}, "write 3"},
+		{"until no lag can explain that", func(t *testing.T) string {
+			return woken(t).list("0 1o").after(MaxLag).list("0 1o").increase(1).starts()
+		}, "1"},
+		{"or its Node has come and gone", func(t *testing.T) string {
+			return woken(t).watch("1", Node{Ready: true}).watch("1", Node{}).list("0 1o").increase(1).starts()
+		}, "1"},
+		{"nor is it deleted meanwhile", func(t *testing.T) string {
+			s := woken(t).do(RulesSet{Rules: keepingNone}).list("0 1o")
+			return s.tryDelete(count(2, "a"), "0 1o") + "then " + s.after(MaxLag).tryDelete(count(2, "a"), "0 1o")
+		}, "then 1"},
+		{"the next list comes soon", func(t *testing.T) string {
+			s := woken(t).after(time.Minute).list("0 1").list("0 1o").after(busyResync)
+			return strconv.FormatBool(s.Need(s.now.Time).Machines)
+		}, "true"},
+	})
+}
+
 func TestStartThatOutlastsItsTurnIsSentAgain(t *testing.T) {
 	s := oneParked(t).watch("1", Node{}).increase(2)
 	start := s.PlanStart()
