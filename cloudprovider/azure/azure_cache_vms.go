@@ -24,14 +24,17 @@ const (
 // poolVMs are the node resource group's VMs, by the lower-case name of their pool.
 type poolVMs map[string][]scaling.Machine
 
-func (vms poolVMs) havePower() bool {
+func (vms poolVMs) contain(is func(scaling.Machine) bool) bool {
 	for _, machines := range vms {
-		if slices.ContainsFunc(machines, func(m scaling.Machine) bool { return m.Power != scaling.PowerUnread }) {
+		if slices.ContainsFunc(machines, is) {
 			return true
 		}
 	}
 	return false
 }
+
+func hasPower(m scaling.Machine) bool { return m.Power != scaling.PowerUnread }
+func isSpot(m scaling.Machine) bool   { return m.Spot }
 
 // poolOf names the pool that a VM belongs to. A scale set's VM carries the same tags, and belongs to its set.
 func poolOf(vm *armcompute.VirtualMachine) string {

@@ -186,6 +186,26 @@ func TestStoppedMachinesOfAPoolAreNoticedDespiteABadRead(t *testing.T) {
 	}
 }
 
+func TestASlowListOfTheSubscriptionHoldsUpNoListOfAPool(t *testing.T) {
+	forKinds(t, kindsNamed("pool", "spot pool", "availability set"), plainWorld, func(s subject) {
+		s.add(s.harness, 8)
+		w := s.watch(kubesim.Options{})
+		w.start(s.spec(1, 10))
+		w.loops(2 * time.Minute)
+		s.sim.Inject(azuresim.Fault{Calls: azuresim.ListSubscriptionVMs, Latency: 150 * time.Second})
+		w.cluster.BreakKubelet(kubesim.NodeName(s.machines()[0]))
+		s.sim.ResetRequests()
+		for left := 7; left > 2; left-- {
+			s.sim.DeleteMachine(s.machines()[left].Name)
+			w.loops(90 * time.Second)
+			s.wantTarget(s.id, left)
+		}
+		if s.sim.RequestCount(azuresim.ListSubscriptionVMs) == 0 {
+			t.Error("the subscription's VMs were never listed")
+		}
+	})
+}
+
 func TestStoppedMachinesOfSeveralGroupsAddUp(t *testing.T) {
 	simulate(t, func(h *harness) {
 		h.sim.AddScaleSet(azuresim.ScaleSet{Name: "a", Capacity: 3})

@@ -30,12 +30,8 @@ type directory struct {
 
 	rebuilding sync.Mutex
 	view       atomic.Pointer[directoryView]
-	// powerAsked belongs to ListPoolVMs, of which one runs at a time.
-	powerAsked time.Time
+	power      powerReads
 }
-
-// powerPeriod spares the list with the power states of pool VMs, which covers the whole subscription.
-const powerPeriod = 5 * time.Minute
 
 // directoryView is never changed once it is stored.
 type directoryView struct {
@@ -83,7 +79,11 @@ func (v *directoryView) managed(id string) *nodeGroup {
 func (d *directory) Resources() []*refresher.Resource { return d.current().schedules }
 
 func (d *directory) DueLoads() []func(context.Context) {
-	return d.offerings.TakeDue(d.current().interest)
+	loads := d.offerings.TakeDue(d.current().interest)
+	if vms := d.power.take(); vms != nil {
+		loads = append(loads, func(ctx context.Context) { d.readPower(ctx, vms) })
+	}
+	return loads
 }
 
 func (d *directory) ListScaleSets(ctx context.Context, resourceGroup string) error {
@@ -96,40 +96,51 @@ func (d *directory) ListAgentPools(ctx context.Context) error {
 	return d.cache.listAgentPools(ctx)
 }
 
+// ListPoolVMs waits for the check of spot VMs only in a pool's first list, so that an old eviction is not taken for a new one.
 func (d *directory) ListPoolVMs(ctx context.Context, checkSpot bool) error {
-	at, view, region := fleet.Now(), d.current(), d.cache.snapshot.Load().vmRegion
-	vms, err := d.cache.listPoolVMs(ctx, checkSpot)
+	at, pools, region := fleet.Now(), d.current().pools(), d.cache.snapshot.Load().vmRegion
+	first := slices.ContainsFunc(pools, func(p listedPool) bool { return !p.state.Loaded() })
+	vms, err := d.cache.listPoolVMs(ctx, checkSpot && first)
 	if err != nil {
 		return err
 	}
 	if d.cache.snapshot.Load().vmRegion != region {
 		d.rebuild()
 	}
-	d.addPower(ctx, view, vms)
-	for _, r := range view.resources {
-		if pool, ok := r.caller.(vmsPicker); ok {
-			r.state.ObserveMachines(at, pool.pick(vms))
-		}
+	inDoubt := false
+	for _, p := range pools {
+		p.state.ObserveMachines(at, p.pick(vms))
+		inDoubt = d.power.repeatDue(p.state.PowerInDoubtSince()) || inDoubt
+	}
+	if (inDoubt || checkSpot && vms.contain(isSpot)) && !vms.contain(hasPower) {
+		d.power.ask(vms)
 	}
 	return nil
 }
 
-// addPower reads the power states when a Node has cast doubt on one. A read can fail, lag or come too early, so it is
-// repeated while the doubt lasts, at doubling intervals up to powerPeriod.
-func (d *directory) addPower(ctx context.Context, view *directoryView, vms poolVMs) {
-	for _, r := range view.resources {
-		if _, ok := r.caller.(vmsPicker); !ok {
-			continue
-		}
-		since := r.state.PowerInDoubtSince()
-		if since.IsZero() || time.Since(d.powerAsked) < min(d.powerAsked.Sub(since), powerPeriod) {
-			continue
-		}
-		if d.powerAsked = time.Now(); !vms.havePower() {
-			d.cache.addViews(ctx, vms)
-		}
-		return
+func (d *directory) readPower(ctx context.Context, vms poolVMs) {
+	defer d.power.done()
+	at := fleet.Now()
+	d.cache.addViews(ctx, vms)
+	for _, p := range d.current().pools() {
+		p.state.ObservePower(at, vms[p.name])
 	}
+}
+
+// listedPool is a resource whose machines are in the list of the pools' VMs, under its name.
+type listedPool struct {
+	vmsPicker
+	name  string
+	state *fleet.Resource
+}
+
+func (v *directoryView) pools() (pools []listedPool) {
+	for key, r := range v.resources {
+		if picker, ok := r.caller.(vmsPicker); ok {
+			pools = append(pools, listedPool{picker, key.Name, r.state})
+		}
+	}
+	return pools
 }
 
 // search returns a finder for each kind, all over the cache's present snapshot.

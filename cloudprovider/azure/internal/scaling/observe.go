@@ -82,6 +82,22 @@ func (e MachinesListed) apply(s *State, now Moment) {
 	s.resyncAfterList(e.At, now)
 }
 
+// PowerRead brings an earlier list again, with the power states that a read since At has added. It says nothing of
+// a machine that a later list has changed.
+type PowerRead MachinesListed
+
+func (e PowerRead) apply(s *State, now Moment) {
+	for _, read := range e.Machines {
+		m := s.byKey[read.ID.Key()]
+		if m == nil || !m.listed() || !m.is(read) || m.Slot != read.Slot || read.Power == PowerUnread {
+			continue
+		}
+		if m.powerRead.before(e.At) && (m.State == read.State || m.State == Updating) {
+			s.observe(read, e.At, now)
+		}
+	}
+}
+
 // doubtEmptiness holds back a list that loses every machine at once, until the reading agrees or it has lasted.
 // Believing it would take all the group's Nodes away from CA.
 func (s *State) doubtEmptiness(list MachinesListed) bool {

@@ -3,6 +3,7 @@ package scaling
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -382,6 +383,40 @@ func TestAnOverprovisioningSetOwesNothingOnceItHasSucceeded(t *testing.T) {
 			}
 			return fmt.Sprint(lost, " lost, ", len(s.slots[""].placeholders), " reported")
 		}, "1 lost, 1 reported"},
+	})
+}
+
+func TestASlowReadOfPowerStates(t *testing.T) {
+	// late tells of machine 1's eviction by a read that began before the given list.
+	late := func(t *testing.T, meanwhile func(*story)) string {
+		s := pool(t, 2)
+		read := PowerRead{At: s.stamp(), Machines: []Machine{s.byKey[vm("1").Key()].Machine}}
+		read.Machines[0].Power = PowerDeallocated
+		meanwhile(s)
+		return s.do(read).view()
+	}
+	withoutPower := func(s *story, change func(*Machine)) {
+		list := MachinesListed{s.stamp(), []Machine{s.machines[0].Machine, s.machines[1].Machine}}
+		list.Machines[1].Power = PowerUnread
+		change(&list.Machines[1])
+		s.do(list)
+	}
+	run(t, []row{
+		{"counts after a list that has none", func(t *testing.T) string {
+			return late(t, func(s *story) { withoutPower(s, func(*Machine) {}) })
+		}, "1: 0"},
+		{"but not after one that has", func(t *testing.T) string { return late(t, func(s *story) { s.list("0 1") }) }, "2: 0 1"},
+		{"brings back no machine that has gone", func(t *testing.T) string {
+			var told *story
+			late(t, func(s *story) { told = s.list("0") })
+			return strconv.FormatBool(told.machines[1].listed())
+		}, "false"},
+		{"undoes no change of state", func(t *testing.T) string {
+			return late(t, func(s *story) { withoutPower(s, func(m *Machine) { m.State = Deleting }) })
+		}, "1: 0 1-"},
+		{"says nothing of the next machine with the ID", func(t *testing.T) string {
+			return late(t, func(s *story) { withoutPower(s, func(m *Machine) { m.VMID = "next" }) })
+		}, "2: 0 1"},
 	})
 }
 
