@@ -179,13 +179,23 @@ var errListPredatesWrite = obstacle("ListLags", "the list is from before the end
 
 // listPredatesWrite reports whether the list that follows this reading cannot vouch for the IDs of the queued deletes.
 func (s *State) listPredatesWrite(r Reading, batch []*machine) bool {
-	showsLost := s.anySlot(func(sl *slot) bool { return sl.compare(r).lost > sl.displaced() })
 	return !r.Busy && slices.ContainsFunc(batch, func(m *machine) bool {
 		d := m.intent
 		// A scale set's eviction passes for another writer's change, so there only a repeated try waits for this.
 		overtaken := d.requested.Time.Before(s.writers.othersAt) && (!s.Overlaps || !d.triedAt.isZero())
 		patient := !r.Evicts || s.listedAt.since(d.requested.Time) < evictingListPatience
-		return overtaken && showsLost && patient || m.slot.counts.in[creating] > 0 && d.requested.before(s.writtenAt)
+		return overtaken && patient && s.listsLostMachines(r, d) || m.slot.counts.in[creating] > 0 && d.requested.before(s.writtenAt)
+	})
+}
+
+// listsLostMachines allows for a write that has preempted this delete, and so may never make some of its machines.
+func (s *State) listsLostMachines(r Reading, d *intent) bool {
+	return s.anySlot(func(sl *slot) bool {
+		lost := sl.compare(r).lost
+		if up := sl.scaleUp; up != nil && s.Overlaps && !d.preemptedAt.IsZero() {
+			lost -= min(up.displaced, sl.counts.missing)
+		}
+		return lost > 0
 	})
 }
 

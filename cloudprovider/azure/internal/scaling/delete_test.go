@@ -237,6 +237,10 @@ func TestADeleteIsFollowedToItsEnd(t *testing.T) {
 		{"unless the count has lost one that is still listed", func(t *testing.T) string {
 			return preemptedByOurWrite(t).tryDelete(spot(count(3, "d")), "0 1 2 3")
 		}, ""},
+		{"such a write excuses no loss to another delete", func(t *testing.T) string {
+			s := preemptedByOurWrite(t).list("1 2 3").after(time.Second).sendDelete(count(4, "c"), "1 2 3", "1").answer(throttled)
+			return s.after(time.Second).read(busy(count(2, "d"))).after(20*time.Second).tryDelete(count(3, "e"), "1 2 3")
+		}, ""},
 		{"but not if we hear of that late, when the ID may have passed on", func(t *testing.T) string {
 			s := sent(t).answer(nil).after(time.Minute)
 			return s.do(OperationEnded{Action: s.sent, Cause: preempted, Overdue: readLag}).tryDelete(count(3, "b"), all)

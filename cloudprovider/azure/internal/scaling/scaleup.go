@@ -60,14 +60,6 @@ func (up *scaleUp) owed() int {
 	return up.wanted + up.sending.delta
 }
 
-// displaced is how many of the missing machines may never come, so that no list need show them.
-func (sl *slot) displaced() int {
-	if sl.scaleUp == nil {
-		return 0
-	}
-	return min(sl.scaleUp.displaced, sl.counts.missing)
-}
-
 // couldHaveMade rules out a machine that came and went before, and that a stale list shows for the first time.
 // If Azure's clock is behind ours, a new machine is still being created, and is no older than any that we knew before.
 func (up *scaleUp) couldHaveMade(m Machine) bool {
