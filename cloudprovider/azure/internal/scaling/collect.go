@@ -50,7 +50,7 @@ func (s *State) pile(sl *slot, kind phase) (pile []*machine) {
 // collectable waits, where the Nodes are not watched, until CA has had a whole loop to show whether the Node is pinned.
 func (m *machine) collectable(now Moment) bool {
 	nodeKnown := now.Watch == WatchCurrent || now.Loop >= m.offLoop+2
-	return nodeKnown && !m.Protected && !m.keptByNode() && !m.live(now) && !m.mayBeAwake() && now.Time.After(m.retryAt)
+	return nodeKnown && !m.Protected && !m.keptByNode() && !m.live(now) && now.Time.After(m.retryAt)
 }
 
 // keptByNode takes no cordon of a spot Node for a wish to keep it, as tools that hear of an eviction set one.
@@ -62,14 +62,11 @@ func (m *machine) trackOff(now Moment) {
 	if now.Time.After(m.passOverUntil) {
 		m.passOverUntil = time.Time{}
 	}
-	if m.watched.Ready || m.powerRead.since(m.wokenAt) > MaxLag {
-		m.wokenAt = time.Time{}
-	}
 	switch phase, node := m.phaseIfKept(), m.watched; {
 	case phase != evicted && phase != parked:
-		m.offSince, m.passOverUntil = time.Time{}, time.Time{}
+		m.offSince, m.offSeen, m.passOverUntil = time.Time{}, Stamp{}, time.Time{}
 	case m.offSince.IsZero():
-		m.offSince, m.offLoop = now.Time, now.Loop
+		m.offSince, m.offSeen, m.offLoop = now.Time, now.Stamp, now.Loop
 	case node.Mark != Unmarked && !node.MarkedAt.IsZero() && node.MarkedAt.Before(m.offSince):
 		m.offSince = node.MarkedAt
 	}

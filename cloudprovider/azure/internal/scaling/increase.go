@@ -139,7 +139,7 @@ func (s *State) reviewIncreases(now Moment) {
 		case now.since(q.requested.Time) > increaseExpiry:
 			s.expire(q, now)
 		case !q.mustBuy:
-			s.takeParked(q)
+			s.takeParked(q, now)
 		}
 	}
 	s.compactIncreases(now)

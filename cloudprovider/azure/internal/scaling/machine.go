@@ -44,14 +44,13 @@ type machine struct {
 	start *start
 	// passOverUntil is set while no increase may take it, since Azure would not or could not start it.
 	passOverUntil time.Time
-	// wokenAt is when a list showed that somebody else had started it. Until its Node is Ready or no lag can explain
-	// that, a list that has it off again may be stale.
-	wokenAt time.Time
 	// outOfReach means that we could not take the mark off its Node.
 	outOfReach bool
-	// offSince is when it was evicted or parked, in CA's loop offLoop. bootingSince is when it was started again, by anybody.
+	// offSince is when it was evicted or parked, and bootingSince when it was started again, by anybody.
 	offSince, bootingSince time.Time
-	offLoop                int
+	// offSeen is when we first knew it to be off, in CA's loop offLoop.
+	offSeen Stamp
+	offLoop int
 	// suspected means that somebody has cordoned its Node, other than CA for a drain.
 	suspected bool
 	// cordonInDoubt means that its Node was cordoned and being drained when we first saw it.
@@ -209,9 +208,6 @@ func (m *machine) update(listed Machine, at Stamp) {
 	}
 	if listed.State == Updating && m.State == Creating {
 		listed.State = Creating // Extensions are installed under this state.
-	}
-	if listed.Power == PowerOn && m.Power == PowerDeallocated && m.start == nil && m.park == nil {
-		m.wokenAt = at.Time
 	}
 	if listed.Power != PowerUnread {
 		m.powerRead = at

@@ -45,18 +45,15 @@ func (m *machine) startable() bool { return m.phase() == parked && !m.grounded()
 
 // grounded is for a parked machine that no increase can have.
 func (m *machine) grounded() bool {
-	return m.parkInDoubt() || m.mayBeAwake() || m.State == Failed || !m.passOverUntil.IsZero() || m.outOfReach || m.claimed()
+	return m.parkInDoubt() || m.State == Failed || !m.passOverUntil.IsZero() || m.outOfReach || m.claimed()
 }
-
-// mayBeAwake is for a machine that is listed as off, just after a list has shown it started.
-func (m *machine) mayBeAwake() bool { return m.stopped() && !m.wokenAt.IsZero() }
 
 // switching reports whether a park or a start is in doubt, so that another list is worth reading.
 func (m *machine) switching() bool {
 	if m.start.pending() {
 		return m.start.ended() && m.Power != PowerOn
 	}
-	return m.park.ended() && m.watched.Ready || m.mayBeAwake() || m.watched.Silent && m.phase() == starting
+	return m.park.ended() && m.watched.Ready || m.watched.Silent && m.phase() == starting
 }
 
 // Startable counts the machines that an increase of the slot would start rather than buy.
@@ -79,12 +76,18 @@ func (s *State) startable(sl *slot) (found []*machine) {
 }
 
 // takeParked meets as much of a queued increase as it can with parked machines.
-func (s *State) takeParked(q *increase) {
-	found := s.startable(q.slot)
+func (s *State) takeParked(q *increase, now Moment) {
+	found := slices.DeleteFunc(s.startable(q.slot), func(m *machine) bool { return m.mayBeCountedBy(q, now) })
 	for _, m := range found[:min(len(found), q.delta)] {
 		m.start, m.spare = &start{requested: q.requested, call: q.call}, q.slot.spare
 		q.delta--
 	}
+}
+
+// mayBeCountedBy reports whether CA asked for the increase on top of this machine, which only a list has shown as off
+// since. If that list is stale, a start would add nothing. Otherwise CA asks again, and that increase takes the machine.
+func (m *machine) mayBeCountedBy(q *increase, now Moment) bool {
+	return m.park == nil && (m.offSeen.isZero() || q.requested.before(m.offSeen) && now.since(m.offSeen.Time) <= MaxLag)
 }
 
 // dueStarts omits machines whose Node is still Ready from before the park, as they would look restarted.

@@ -58,29 +58,27 @@ func TestStartOfAMachineWhoseNodeIsStillReady(t *testing.T) {
 	})
 }
 
-func TestMachineThatSomebodyHasJustStartedIsListedAsOffAgain(t *testing.T) {
-	woken := func(t *testing.T) *story { return oneParked(t).watch("1", Node{}).list("0 1").after(time.Second) }
-	keepingNone := groupRules
-	keepingNone.Parks, keepingNone.Parked = true, Limit{Applies: true}
+func TestMachineThatIsListedAsOffWhileAnIncreaseWaits(t *testing.T) {
+	waiting := func(t *testing.T) *story { return oneParked(t).watch("1", Node{}).list("0 1").increase(1).list("0 1o") }
 	run(t, []row{
-		{"no increase takes it", func(t *testing.T) string {
-			s := woken(t).list("0 1o").increase(1)
+		{"that increase buys", func(t *testing.T) string {
+			s := waiting(t)
 			return s.starts() + s.try(by(count(2, "a")), unchanged)
 		}, "write 3"},
-		{"until no lag can explain that", func(t *testing.T) string {
-			return woken(t).list("0 1o").after(MaxLag).list("0 1o").increase(1).starts()
+		{"the next one starts it", func(t *testing.T) string {
+			s := waiting(t).increase(1)
+			return s.starts() + ", " + s.view()
+		}, "1, 3: 0 1+"},
+		{"so does the first, once no lag can explain the list", func(t *testing.T) string {
+			return waiting(t).after(pastMaxLag).starts()
 		}, "1"},
-		{"or its Node has come and gone", func(t *testing.T) string {
-			return woken(t).watch("1", Node{Ready: true}).watch("1", Node{}).list("0 1o").increase(1).starts()
+		{"or if we have parked it", func(t *testing.T) string {
+			rules := groupRules
+			rules.Parks, rules.Parked.Count = true, 1
+			s := oneParked(t).do(RulesSet{Rules: rules}).list("0 1").watch("1", Node{Ready: true}).remove(Drained, "1")
+			s.watch("1", Node{Ready: true, Mark: MarkParking}).tryDelete(count(2, "a"), "0 1")
+			return s.increase(1).answer(nil).end(nil).watch("1", Node{Mark: MarkParking}).starts()
 		}, "1"},
-		{"nor is it deleted meanwhile", func(t *testing.T) string {
-			s := woken(t).do(RulesSet{Rules: keepingNone}).list("0 1o")
-			return s.tryDelete(count(2, "a"), "0 1o") + "then " + s.after(MaxLag).tryDelete(count(2, "a"), "0 1o")
-		}, "then 1"},
-		{"the next list comes soon", func(t *testing.T) string {
-			s := woken(t).after(time.Minute).list("0 1").list("0 1o").after(busyResync)
-			return strconv.FormatBool(s.Need(s.now.Time).Machines)
-		}, "true"},
 	})
 }
 

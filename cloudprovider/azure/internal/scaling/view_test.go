@@ -435,8 +435,8 @@ func TestAWriteThatNeverArrivedFailsNoLaterIncrease(t *testing.T) {
 			return settle(s.increase(5), "0 1").try(Evidence{Reading: busy(count(2, "a"))}, unchanged)
 		}, "write 7"},
 		{"nor one that starts", func(t *testing.T) string {
-			s := oneParked(t).list("0 1").watch("1", Node{Ready: true}).increase(1).write(count(2, "a"), "0 1").do(TargetDecreased{Count: 1})
-			return settle(s.watch("1", Node{}).list("0 1o").increase(1), "0 1o").view()
+			s := oneParked(t).list("0 1").increase(1).write(count(2, "a"), "0 1").do(TargetDecreased{Count: 1})
+			return settle(s.list("0 1o").increase(1), "0 1o").view()
 		}, "2: 0 1+"},
 	})
 }
