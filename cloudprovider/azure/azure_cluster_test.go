@@ -206,6 +206,27 @@ func TestASlowListOfTheSubscriptionHoldsUpNoListOfAPool(t *testing.T) {
 	})
 }
 
+func TestASlowListOfTheSubscriptionShowsStoppedMachinesAndLeavesGaps(t *testing.T) {
+	const pages, pageTime, watched = 4, 20 * time.Second, 25 * time.Minute
+	forKinds(t, kindsNamed("pool", "spot pool"), []world{{"paged", azuresim.Options{PageSize: 8 / pages}}}, func(s subject) {
+		s.add(s.harness, 8)
+		w := s.watch(kubesim.Options{})
+		w.start(s.spec(1, 10))
+		w.loops(2 * time.Minute)
+		s.sim.Inject(azuresim.Fault{Calls: azuresim.ListSubscriptionVMs, Latency: pageTime})
+		s.sim.ResetRequests()
+		for _, m := range s.machines()[:5] {
+			s.sim.Deallocate(m.ProviderID)
+		}
+		w.loops(4 * time.Minute)
+		s.wantTarget(s.id, 3)
+		w.loops(watched - 4*time.Minute)
+		if busy := time.Duration(s.sim.RequestCount(azuresim.ListSubscriptionVMs)) * pageTime; busy > watched/2 {
+			s.t.Errorf("the subscription was being listed for %s of %s", busy, watched)
+		}
+	})
+}
+
 func TestStoppedMachinesOfSeveralGroupsAddUp(t *testing.T) {
 	simulate(t, func(h *harness) {
 		h.sim.AddScaleSet(azuresim.ScaleSet{Name: "a", Capacity: 3})

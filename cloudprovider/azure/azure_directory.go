@@ -80,8 +80,8 @@ func (d *directory) Resources() []*refresher.Resource { return d.current().sched
 
 func (d *directory) DueLoads() []func(context.Context) {
 	loads := d.offerings.TakeDue(d.current().interest)
-	if vms := d.power.take(); vms != nil {
-		loads = append(loads, func(ctx context.Context) { d.readPower(ctx, vms) })
+	if vms := d.power.due.Swap(nil); vms != nil {
+		loads = append(loads, func(ctx context.Context) { d.readPower(ctx, *vms) })
 	}
 	return loads
 }
@@ -96,10 +96,10 @@ func (d *directory) ListAgentPools(ctx context.Context) error {
 	return d.cache.listAgentPools(ctx)
 }
 
-// ListPoolVMs waits for the check of spot VMs only in a pool's first list, so that an old eviction is not taken for a new one.
+// ListPoolVMs waits for the check of spot VMs only where a pool has no inventory, so that CA's first look is right.
 func (d *directory) ListPoolVMs(ctx context.Context, checkSpot bool) error {
 	at, pools, region := fleet.Now(), d.current().pools(), d.cache.snapshot.Load().vmRegion
-	first := slices.ContainsFunc(pools, func(p listedPool) bool { return !p.state.Loaded() })
+	first := slices.ContainsFunc(pools, func(p listedPool) bool { return time.Since(p.state.ReadAt(0)) >= refresher.MinInventoryLife })
 	vms, err := d.cache.listPoolVMs(ctx, checkSpot && first)
 	if err != nil {
 		return err
@@ -110,16 +110,16 @@ func (d *directory) ListPoolVMs(ctx context.Context, checkSpot bool) error {
 	inDoubt := false
 	for _, p := range pools {
 		p.state.ObserveMachines(at, p.pick(vms))
-		inDoubt = d.power.repeatDue(p.state.PowerInDoubtSince()) || inDoubt
+		inDoubt = d.power.claimRepeat(p.state.PowerInDoubtSince()) || inDoubt
 	}
-	if (inDoubt || checkSpot && vms.contain(isSpot)) && !vms.contain(hasPower) {
+	if (inDoubt || checkSpot && !first && vms.contain(isSpot)) && !vms.contain(hasPower) {
 		d.power.ask(vms)
 	}
 	return nil
 }
 
 func (d *directory) readPower(ctx context.Context, vms poolVMs) {
-	defer d.power.done()
+	defer d.power.open.Store(false)
 	at := fleet.Now()
 	d.cache.addViews(ctx, vms)
 	for _, p := range d.current().pools() {

@@ -70,6 +70,17 @@ func TestADeallocatedSpotVMIsNotCapacityAndIsKept(t *testing.T) {
 	})
 }
 
+func TestTheFirstLookAfterAnIdleSpellLeavesOutStoppedSpotVMs(t *testing.T) {
+	forKinds(t, kindsNamed("spot pool"), []world{{"slow", azuresim.Options{Latency: 200 * time.Millisecond}}}, func(s subject) {
+		s.begin(4, 0, 10)
+		time.Sleep(5 * time.Minute)
+		s.sim.Deallocate(s.machines()[0].ProviderID)
+		time.Sleep(time.Hour)
+		s.must(s.manager.Refresh(s.ctx))
+		s.wantTarget(s.id, 3)
+	})
+}
+
 func TestADeallocatedSpotVMCountsAgainOnceStarted(t *testing.T) {
 	forKinds(t, deallocatingKinds, plainWorld, func(s subject) {
 		s.begin(2, 1, 4)

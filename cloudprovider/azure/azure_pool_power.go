@@ -1,53 +1,35 @@
 package azure
 
 import (
-	"sync"
+	"sync/atomic"
 	"time"
 )
 
-// powerPeriod spares the list with the power states of pool VMs, which covers the whole subscription.
+// powerPeriod is the longest wait between two reads of a power state that is in doubt.
 const powerPeriod = 5 * time.Minute
 
-// powerReads runs that list apart from the list of the pools' VMs, which must not wait minutes for it.
+// powerReads schedules the reads of pool VMs' power states. One lists the whole subscription, and can take minutes.
 type powerReads struct {
-	mu sync.Mutex
-	// due are the VMs to read next, and asked is when a doubt last asked for that.
-	due     poolVMs
-	asked   time.Time
-	running bool
+	// open is set from ask until the read has ended. due holds its VMs until it begins.
+	open atomic.Bool
+	due  atomic.Pointer[poolVMs]
+	// repeated belongs to ListPoolVMs, of which one runs at a time.
+	repeated time.Time
 }
 
-// ask queues a read of these VMs, in place of any older list of them.
+// ask hands the VMs over to a read, unless one is open.
 func (p *powerReads) ask(vms poolVMs) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.due = vms
+	if p.open.CompareAndSwap(false, true) {
+		p.due.Store(&vms)
+	}
 }
 
-// repeatDue reports whether a doubt that began at the given time needs a read. One can fail, lag or come too early,
-// so it is repeated while the doubt lasts, at doubling intervals up to powerPeriod.
-func (p *powerReads) repeatDue(doubtSince time.Time) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if doubtSince.IsZero() || time.Since(p.asked) < min(p.asked.Sub(doubtSince), powerPeriod) {
+// claimRepeat reports whether a doubt that began at the given time gets a read now. One can fail, lag or come too
+// early, so it is repeated while the doubt lasts, at doubling intervals.
+func (p *powerReads) claimRepeat(doubtSince time.Time) bool {
+	if p.open.Load() || doubtSince.IsZero() || time.Since(p.repeated) < min(p.repeated.Sub(doubtSince), powerPeriod) {
 		return false
 	}
-	p.asked = time.Now()
+	p.repeated = time.Now()
 	return true
-}
-
-// take returns the VMs that are due, or nil. It hands out no more until done is called.
-func (p *powerReads) take() (vms poolVMs) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !p.running {
-		vms, p.due, p.running = p.due, nil, p.due != nil
-	}
-	return vms
-}
-
-func (p *powerReads) done() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.running = false
 }

@@ -153,7 +153,7 @@ func (r *Resource) ObserveMachines(at scaling.Stamp, machines []scaling.Machine)
 
 // ObservePower takes in the power states of listed machines, from a read that started at the given time.
 func (r *Resource) ObservePower(at scaling.Stamp, machines []scaling.Machine) {
-	r.apply(scaling.PowerRead{At: at, Machines: machines})
+	r.apply(scaling.PowerListed{At: at, Machines: machines})
 }
 
 // Loaded reports whether the resource's machines have been listed, without which it has no size.

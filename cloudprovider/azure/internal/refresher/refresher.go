@@ -26,8 +26,8 @@ type Source interface {
 	// ListScaleSets and ListAgentPools also bring the counts of what they list.
 	ListScaleSets(ctx context.Context, resourceGroup string) error
 	ListAgentPools(ctx context.Context) error
-	// ListPoolVMs brings the machines of every resource that is no scale set. With checkSpot it also reads whether
-	// spot VMs are running.
+	// ListPoolVMs brings the machines of every resource that is no scale set. With checkSpot it also sees to a
+	// read of whether spot VMs are running.
 	ListPoolVMs(ctx context.Context, checkSpot bool) error
 	// DueLoads are other reads, which keep their own schedules. No call waits for them here.
 	DueLoads() []func(context.Context)

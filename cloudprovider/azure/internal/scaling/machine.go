@@ -209,7 +209,7 @@ func (m *machine) update(listed Machine, at Stamp) {
 	if listed.State == Updating && m.State == Creating {
 		listed.State = Creating // Extensions are installed under this state.
 	}
-	if listed.Power != PowerUnread {
+	if listed.Power != PowerUnread && !at.before(m.powerRead) {
 		m.powerRead = at
 	} else if listed.State == m.State {
 		listed.Power, listed.Failure, listed.FailedAt, listed.BootstrapFailed = m.Power, m.Failure, m.FailedAt, m.BootstrapFailed || listed.BootstrapFailed

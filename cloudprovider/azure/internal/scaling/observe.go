@@ -82,18 +82,20 @@ func (e MachinesListed) apply(s *State, now Moment) {
 	s.resyncAfterList(e.At, now)
 }
 
-// PowerRead brings an earlier list again, with the power states that a read since At has added. It says nothing of
+// PowerListed brings an earlier list again, with the power states that a read since At has added. It says nothing of
 // a machine that a later list has changed.
-type PowerRead MachinesListed
+type PowerListed MachinesListed
 
-func (e PowerRead) apply(s *State, now Moment) {
+func (e PowerListed) apply(s *State, now Moment) {
 	for _, read := range e.Machines {
 		m := s.byKey[read.ID.Key()]
-		if m == nil || !m.listed() || !m.is(read) || m.Slot != read.Slot || read.Power == PowerUnread {
+		if m == nil || !m.listed() || !m.is(read) || m.State != read.State || read.Power == PowerUnread || !m.powerRead.before(e.At) {
 			continue
 		}
-		if m.powerRead.before(e.At) && (m.State == read.State || m.State == Updating) {
-			s.observe(read, e.At, now)
+		power := m.Machine
+		power.Power, power.Failure, power.FailedAt, power.BootstrapFailed = read.Power, read.Failure, read.FailedAt, read.BootstrapFailed
+		if s.observe(power, e.At, now); m.watched.Ready && m.stopped() {
+			StrayNoticed{}.apply(s, now) // It may have been started during the read.
 		}
 	}
 }

@@ -75,8 +75,8 @@ func TestMachineThatIsListedAsOffWhileAnIncreaseWaits(t *testing.T) {
 		{"or if we have parked it", func(t *testing.T) string {
 			rules := groupRules
 			rules.Parks, rules.Parked.Count = true, 1
-			s := oneParked(t).do(RulesSet{Rules: rules}).list("0 1").watch("1", Node{Ready: true}).remove(Drained, "1")
-			s.watch("1", Node{Ready: true, Mark: MarkParking}).tryDelete(count(2, "a"), "0 1")
+			s := oneParked(t).do(RulesSet{Rules: rules}).list("0 1r").watch("1", Node{Ready: true}).remove(Drained, "1")
+			s.watch("1", Node{Ready: true, Mark: MarkParking}).tryDelete(count(2, "a"), "0 1r")
 			return s.increase(1).answer(nil).end(nil).watch("1", Node{Mark: MarkParking}).starts()
 		}, "1"},
 	})

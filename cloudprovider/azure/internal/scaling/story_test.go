@@ -128,13 +128,13 @@ func vm(name string) armid.VM {
 }
 
 // list takes names with marks: + being created, - being deleted, ! failed without hardware, z a deallocated spot VM,
-// o a deallocated regular one, p protected, ? protection not in the list, # protection unreadable,
+// o a deallocated regular one, r a running one, p protected, ? protection not in the list, # protection unreadable,
 // x on with a failed extension, and ' the second machine with that name.
 func (s *story) list(names string) *story {
 	var machines []Machine
 	s.listed = names
 	for word := range strings.FieldsSeq(names) {
-		vmID := strings.TrimRight(word, "+-!zop?#x")
+		vmID := strings.TrimRight(word, "+-!zorp?#x")
 		if _, known := s.born[vmID]; !known && s.Loaded() {
 			s.born[vmID] = s.now.Time
 		} else if !known {
@@ -152,6 +152,8 @@ func (s *story) list(names string) *story {
 			m.Power = PowerDeallocated
 		case "o":
 			m.Power, m.Spot = PowerDeallocated, false
+		case "r":
+			m.Spot = false
 		case "p":
 			m.Protected = true
 		case "?":

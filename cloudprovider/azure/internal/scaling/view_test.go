@@ -390,7 +390,7 @@ func TestASlowReadOfPowerStates(t *testing.T) {
 	// late tells of machine 1's eviction by a read that began before the given list.
 	late := func(t *testing.T, meanwhile func(*story)) string {
 		s := pool(t, 2)
-		read := PowerRead{At: s.stamp(), Machines: []Machine{s.byKey[vm("1").Key()].Machine}}
+		read := PowerListed{At: s.stamp(), Machines: []Machine{s.byKey[vm("1").Key()].Machine}}
 		read.Machines[0].Power = PowerDeallocated
 		meanwhile(s)
 		return s.do(read).view()
@@ -414,6 +414,21 @@ func TestASlowReadOfPowerStates(t *testing.T) {
 		{"undoes no change of state", func(t *testing.T) string {
 			return late(t, func(s *story) { withoutPower(s, func(m *Machine) { m.State = Deleting }) })
 		}, "1: 0 1-"},
+		{"nor a start", func(t *testing.T) string {
+			return late(t, func(s *story) { withoutPower(s, func(m *Machine) { m.State = Updating }) })
+		}, "2: 0 1"},
+		{"is not undone by a list that began before it", func(t *testing.T) string {
+			s := pool(t, 2)
+			older := MachinesListed{s.stamp(), []Machine{s.machines[0].Machine, s.machines[1].Machine}}
+			read := PowerListed{s.stamp(), slices.Clone(older.Machines)}
+			read.Machines[1].Power = PowerDeallocated
+			return s.do(read).do(older).view()
+		}, "1: 0"},
+		{"prompts a list if the Node is Ready", func(t *testing.T) string {
+			var told *story
+			late(t, func(s *story) { told = s.watch("1", Node{Ready: true}) })
+			return strconv.FormatBool(told.Need(told.now.Time.Add(strayResync)).Machines)
+		}, "true"},
 		{"says nothing of the next machine with the ID", func(t *testing.T) string {
 			return late(t, func(s *story) { withoutPower(s, func(m *Machine) { m.VMID = "next" }) })
 		}, "2: 0 1"},
