@@ -99,20 +99,20 @@ func (d *directory) ListAgentPools(ctx context.Context) error {
 // ListPoolVMs waits for the check of spot VMs only where a pool has no inventory, so that CA's first look is right.
 func (d *directory) ListPoolVMs(ctx context.Context, checkSpot bool) error {
 	at, pools, region := fleet.Now(), d.current().pools(), d.cache.snapshot.Load().vmRegion
-	first := slices.ContainsFunc(pools, func(p listedPool) bool { return time.Since(p.state.ReadAt(0)) >= refresher.MinInventoryLife })
-	vms, err := d.cache.listPoolVMs(ctx, checkSpot && first)
+	spotNow := checkSpot && slices.ContainsFunc(pools, listedPool.lacksInventory)
+	vms, err := d.cache.listPoolVMs(ctx, spotNow)
 	if err != nil {
 		return err
 	}
 	if d.cache.snapshot.Load().vmRegion != region {
 		d.rebuild()
 	}
-	inDoubt := false
+	powerDue := checkSpot && !spotNow && vms.contain(isSpot)
 	for _, p := range pools {
 		p.state.ObserveMachines(at, p.pick(vms))
-		inDoubt = d.power.claimRepeat(p.state.PowerInDoubtSince()) || inDoubt
+		powerDue = d.power.claimRepeat(p.state.PowerInDoubtSince()) || powerDue
 	}
-	if (inDoubt || checkSpot && !first && vms.contain(isSpot)) && !vms.contain(hasPower) {
+	if powerDue && !vms.contain(hasPower) {
 		d.power.ask(vms)
 	}
 	return nil
@@ -132,6 +132,10 @@ type listedPool struct {
 	vmsPicker
 	name  string
 	state *fleet.Resource
+}
+
+func (p listedPool) lacksInventory() bool {
+	return time.Since(p.state.ReadAt(0)) >= refresher.MinInventoryLife
 }
 
 func (v *directoryView) pools() (pools []listedPool) {

@@ -13,8 +13,8 @@ type powerReads struct {
 	// open is set from ask until the read has ended. due holds its VMs until it begins.
 	open atomic.Bool
 	due  atomic.Pointer[poolVMs]
-	// repeated belongs to ListPoolVMs, of which one runs at a time.
-	repeated time.Time
+	// claimedAt belongs to ListPoolVMs, of which one runs at a time.
+	claimedAt time.Time
 }
 
 // ask hands the VMs over to a read, unless one is open.
@@ -27,9 +27,9 @@ func (p *powerReads) ask(vms poolVMs) {
 // claimRepeat reports whether a doubt that began at the given time gets a read now. One can fail, lag or come too
 // early, so it is repeated while the doubt lasts, at doubling intervals.
 func (p *powerReads) claimRepeat(doubtSince time.Time) bool {
-	if p.open.Load() || doubtSince.IsZero() || time.Since(p.repeated) < min(p.repeated.Sub(doubtSince), powerPeriod) {
+	if p.open.Load() || doubtSince.IsZero() || time.Since(p.claimedAt) < min(p.claimedAt.Sub(doubtSince), powerPeriod) {
 		return false
 	}
-	p.repeated = time.Now()
+	p.claimedAt = time.Now()
 	return true
 }

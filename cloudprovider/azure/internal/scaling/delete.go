@@ -188,7 +188,8 @@ func (s *State) listPredatesWrite(r Reading, batch []*machine) bool {
 	})
 }
 
-// listsLostMachines allows for a write that has preempted this delete, and so may never make some of its machines.
+// listsLostMachines reports whether the reading has lost machines that are listed or on their way. After a preempted
+// delete, those whose place in our count its machine may have taken do not count: they may never come.
 func (s *State) listsLostMachines(r Reading, d *intent) bool {
 	return s.anySlot(func(sl *slot) bool {
 		lost := sl.compare(r).lost

@@ -113,12 +113,12 @@ func TestADeleteIsCheckedAgainBeforeItIsSent(t *testing.T) {
 	})
 }
 
-// preemptedByOurWrite has an increase by 1 undo the delete of machine 0, which first showed another writer's change.
-func preemptedByOurWrite(t *testing.T) *story {
+// preemptedByOurWrite has an increase undo the delete of machine 0, which first showed another writer's change.
+func preemptedByOurWrite(t *testing.T, delta int) *story {
 	s := set(t, 4).after(time.Minute).remove(Drained, "0").after(time.Second)
 	s.tryDelete(count(4, "b"), "0 1 2 3")
 	deletion := s.sent
-	s.answer(nil).increase(1).write(busy(count(3, "b")), "0- 1 2 3").answer(nil).list("0 1 2 3").end(nil)
+	s.answer(nil).increase(delta).write(busy(count(3, "b")), "0- 1 2 3").answer(nil).list("0 1 2 3")
 	return s.do(OperationEnded{Action: deletion, Cause: preempted, Listed: true})
 }
 
@@ -232,13 +232,19 @@ func TestADeleteIsFollowedToItsEnd(t *testing.T) {
 			return sent(t).answer(nil).end(preempted).tryDelete(count(3, "b"), all)
 		}, "0"},
 		{"also if our own write has preempted it, and so made no machine", func(t *testing.T) string {
-			return preemptedByOurWrite(t).tryDelete(spot(count(4, "c")), "0 1 2 3")
+			return preemptedByOurWrite(t, 1).tryDelete(spot(count(4, "c")), "0 1 2 3")
 		}, "0"},
 		{"unless the count has lost one that is still listed", func(t *testing.T) string {
-			return preemptedByOurWrite(t).tryDelete(spot(count(3, "d")), "0 1 2 3")
+			return preemptedByOurWrite(t, 1).tryDelete(spot(count(3, "d")), "0 1 2 3")
+		}, ""},
+		{"also once all the write's machines have come", func(t *testing.T) string {
+			return preemptedByOurWrite(t, 1).tryDelete(spot(count(4, "d")), "0 1 2 3 4")
+		}, ""},
+		{"or more are missing than it has displaced", func(t *testing.T) string {
+			return preemptedByOurWrite(t, 2).tryDelete(spot(count(4, "d")), "0 1 2 3")
 		}, ""},
 		{"such a write excuses no loss to another delete", func(t *testing.T) string {
-			s := preemptedByOurWrite(t).list("1 2 3").after(time.Second).sendDelete(count(4, "c"), "1 2 3", "1").answer(throttled)
+			s := preemptedByOurWrite(t, 1).list("1 2 3").after(time.Second).sendDelete(count(4, "c"), "1 2 3", "1").answer(throttled)
 			return s.after(time.Second).read(busy(count(2, "d"))).after(20*time.Second).tryDelete(count(3, "e"), "1 2 3")
 		}, ""},
 		{"but not if we hear of that late, when the ID may have passed on", func(t *testing.T) string {

@@ -89,14 +89,17 @@ type PowerListed MachinesListed
 func (e PowerListed) apply(s *State, now Moment) {
 	for _, read := range e.Machines {
 		m := s.byKey[read.ID.Key()]
-		if m == nil || !m.listed() || !m.is(read) || m.State != read.State || read.Power == PowerUnread || !m.powerRead.before(e.At) {
+		if m == nil || !m.listed() || !m.is(read) || read.Power == PowerUnread {
 			continue
 		}
-		power := m.Machine
-		power.Power, power.Failure, power.FailedAt, power.BootstrapFailed = read.Power, read.Failure, read.FailedAt, read.BootstrapFailed
-		if s.observe(power, e.At, now); m.watched.Ready && m.stopped() {
-			StrayNoticed{}.apply(s, now) // It may have been started during the read.
+		// The read replaces a listed Updating by a state of its own.
+		if m.State == read.State || m.State == Updating && s.listedAt.before(e.At) {
+			read.Slot, read.Size = m.Slot, m.Size
+			s.observe(read, e.At, now)
 		}
+	}
+	if s.PowerInDoubtSince().After(e.At.Time) {
+		StrayNoticed{}.apply(s, now) // This read came too early for that Node, and a list prompts the next.
 	}
 }
 

@@ -65,6 +65,10 @@ func TestMachineThatIsListedAsOffWhileAnIncreaseWaits(t *testing.T) {
 			s := waiting(t)
 			return s.starts() + s.try(by(count(2, "a")), unchanged)
 		}, "write 3"},
+		{"also beside a parked one that it cannot have, and if it was off once before", func(t *testing.T) string {
+			s := oneParked(t).watch("1", Node{}).list("0 1 2o").watch("2", Node{Mark: MarkParked, Cordoned: true})
+			return s.increase(1).list("0 1o 2o").starts()
+		}, ""},
 		{"the next one starts it", func(t *testing.T) string {
 			s := waiting(t).increase(1)
 			return s.starts() + ", " + s.view()

@@ -401,6 +401,11 @@ func TestASlowReadOfPowerStates(t *testing.T) {
 		change(&list.Machines[1])
 		s.do(list)
 	}
+	prompts := func(t *testing.T, meanwhile func(*story)) string {
+		var told *story
+		late(t, func(s *story) { told = s; meanwhile(s) })
+		return strconv.FormatBool(told.Need(told.now.Time.Add(strayResync)).Machines)
+	}
 	run(t, []row{
 		{"counts after a list that has none", func(t *testing.T) string {
 			return late(t, func(s *story) { withoutPower(s, func(*Machine) {}) })
@@ -424,11 +429,24 @@ func TestASlowReadOfPowerStates(t *testing.T) {
 			read.Machines[1].Power = PowerDeallocated
 			return s.do(read).do(older).view()
 		}, "1: 0"},
-		{"prompts a list if the Node is Ready", func(t *testing.T) string {
-			var told *story
-			late(t, func(s *story) { told = s.watch("1", Node{Ready: true}) })
-			return strconv.FormatBool(told.Need(told.now.Time.Add(strayResync)).Machines)
+		{"ends an update that only an earlier list has shown", func(t *testing.T) string {
+			s := pool(t, 2)
+			read := PowerListed{Machines: []Machine{s.machines[1].Machine}}
+			withoutPower(s, func(m *Machine) { m.State = Updating })
+			read.At, read.Machines[0].Power = s.stamp(), PowerDeallocated
+			return s.do(read).view()
+		}, "1: 0"},
+		{"changes nothing if it has failed", func(t *testing.T) string {
+			s := pool(t, 2).list("0 1!")
+			read := PowerListed{Machines: []Machine{s.machines[1].Machine}}
+			withoutPower(s, func(m *Machine) { m.State = Updating })
+			read.At, read.Machines[0].Power = s.stamp(), PowerUnread
+			return strconv.FormatBool(s.do(read).machines[1].State == Updating)
 		}, "true"},
+		{"prompts a list if a Node has fallen silent meanwhile", func(t *testing.T) string {
+			return prompts(t, func(s *story) { s.after(time.Second).watch("0", Node{Silent: true}) })
+		}, "true"},
+		{"and not otherwise", func(t *testing.T) string { return prompts(t, func(*story) {}) }, "false"},
 		{"says nothing of the next machine with the ID", func(t *testing.T) string {
 			return late(t, func(s *story) { withoutPower(s, func(m *Machine) { m.VMID = "next" }) })
 		}, "2: 0 1"},
