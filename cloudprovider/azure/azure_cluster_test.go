@@ -127,11 +127,17 @@ func TestStoppedMachinesAreHiddenOnlyWhereTheyWouldHaltScaling(t *testing.T) {
 	})
 }
 
+// watchEight starts a provider with a view of the cluster on a group of 8 machines.
+func (s subject) watchEight() watched {
+	s.add(s.harness, 8)
+	w := s.watch(kubesim.Options{})
+	w.start(s.spec(1, 10))
+	return w
+}
+
 func TestStoppedMachinesOfEveryKindAreNoticed(t *testing.T) {
 	forKinds(t, kindsNamed("Uniform", "Flexible", "pool", "scale set pool", "availability set"), plainWorld, func(s subject) {
-		s.add(s.harness, 8)
-		w := s.watch(kubesim.Options{})
-		w.start(s.spec(1, 10))
+		w := s.watchEight()
 		w.loops(scanInterval)
 		for _, m := range s.machines()[1:] {
 			s.sim.Deallocate(m.ProviderID)
@@ -170,9 +176,7 @@ func TestStoppedMachinesOfAPoolAreNoticedDespiteABadRead(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			forKinds(t, kindsNamed("pool"), plainWorld, func(s subject) {
-				s.add(s.harness, 8)
-				w := s.watch(kubesim.Options{})
-				w.start(s.spec(1, 10))
+				w := s.watchEight()
 				w.loops(2 * time.Minute)
 				fault.Calls = azuresim.ListSubscriptionVMs
 				s.sim.Inject(fault)
@@ -188,9 +192,7 @@ func TestStoppedMachinesOfAPoolAreNoticedDespiteABadRead(t *testing.T) {
 
 func TestASlowListOfTheSubscriptionHoldsUpNoListOfAPool(t *testing.T) {
 	forKinds(t, kindsNamed("pool", "spot pool", "availability set"), plainWorld, func(s subject) {
-		s.add(s.harness, 8)
-		w := s.watch(kubesim.Options{})
-		w.start(s.spec(1, 10))
+		w := s.watchEight()
 		w.loops(2 * time.Minute)
 		s.sim.Inject(azuresim.Fault{Calls: azuresim.ListSubscriptionVMs, Latency: 150 * time.Second})
 		w.cluster.BreakKubelet(kubesim.NodeName(s.machines()[0]))
@@ -209,9 +211,7 @@ func TestASlowListOfTheSubscriptionHoldsUpNoListOfAPool(t *testing.T) {
 func TestASlowListOfTheSubscriptionShowsStoppedMachinesAndLeavesGaps(t *testing.T) {
 	const pages, pageTime, watched = 4, 20 * time.Second, 25 * time.Minute
 	forKinds(t, kindsNamed("pool", "spot pool"), []world{{"paged", azuresim.Options{PageSize: 8 / pages}}}, func(s subject) {
-		s.add(s.harness, 8)
-		w := s.watch(kubesim.Options{})
-		w.start(s.spec(1, 10))
+		w := s.watchEight()
 		w.loops(2 * time.Minute)
 		s.sim.Inject(azuresim.Fault{Calls: azuresim.ListSubscriptionVMs, Latency: pageTime})
 		s.sim.ResetRequests()

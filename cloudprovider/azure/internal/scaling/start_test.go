@@ -16,7 +16,14 @@ func oneParked(t *testing.T) *story {
 	return s.do(RulesSet{Rules: rules})
 }
 
-// takenBeforeItsNode has an increase take that machine, and only then hears that its Node is still Ready.
+// drainedForAPark is that set with machine 1 back at work, until CA drains it.
+func drainedForAPark(t *testing.T) *story {
+	rules := groupRules
+	rules.Parks, rules.Parked.Count = true, 1
+	return oneParked(t).do(RulesSet{Rules: rules}).list("0 1r").watch("1", Node{Ready: true, Usable: true}).remove(Drained, "1")
+}
+
+// takenBeforeItsNode has an increase take the parked machine, and only then hears that its Node is still Ready.
 func takenBeforeItsNode(t *testing.T) *story {
 	return oneParked(t).increase(1).watch("1", Node{Ready: true, Usable: true})
 }
@@ -77,9 +84,7 @@ func TestMachineThatIsListedAsOffWhileAnIncreaseWaits(t *testing.T) {
 			return waiting(t).after(pastMaxLag).starts()
 		}, "1"},
 		{"or if we have parked it", func(t *testing.T) string {
-			rules := groupRules
-			rules.Parks, rules.Parked.Count = true, 1
-			s := oneParked(t).do(RulesSet{Rules: rules}).list("0 1r").watch("1", Node{Ready: true}).remove(Drained, "1")
+			s := drainedForAPark(t)
 			s.watch("1", Node{Ready: true, Mark: MarkParking}).tryDelete(count(2, "a"), "0 1r")
 			return s.increase(1).answer(nil).end(nil).watch("1", Node{Mark: MarkParking}).starts()
 		}, "1"},
@@ -229,11 +234,8 @@ func TestANewMachineInheritsNoParkWithAnID(t *testing.T) {
 	working := Node{Ready: true, Usable: true}
 	// deletedFirst has somebody delete machine 1, whose Node we have marked for a park.
 	deletedFirst := func(t *testing.T) (s *story, marked Node) {
-		s = oneParked(t).list("0 1")
-		rules := groupRules
-		rules.Parks, rules.Parked.Count, s.byKey[vm("1").Key()].Spot = true, 1, false
+		s = drainedForAPark(t)
 		marked = Node{Ready: true, Mark: MarkParking, MarkedAt: s.now.Time}
-		s.do(RulesSet{Rules: rules}).watch("1", working).remove(Drained, "1")
 		if got := s.markOf("1"); got != MarkParking {
 			t.Fatalf("the drained Node is to be marked %q", got)
 		}

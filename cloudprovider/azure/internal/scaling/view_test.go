@@ -387,13 +387,13 @@ func TestAnOverprovisioningSetOwesNothingOnceItHasSucceeded(t *testing.T) {
 }
 
 func TestASlowReadOfPowerStates(t *testing.T) {
-	// late tells of machine 1's eviction by a read that began before the given list.
-	late := func(t *testing.T, meanwhile func(*story)) string {
+	// late tells of machine 1's eviction by a read that began before whatever happens meanwhile.
+	late := func(t *testing.T, meanwhile func(*story)) *story {
 		s := pool(t, 2)
 		read := PowerListed{At: s.stamp(), Machines: []Machine{s.byKey[vm("1").Key()].Machine}}
 		read.Machines[0].Power = PowerDeallocated
 		meanwhile(s)
-		return s.do(read).view()
+		return s.do(read)
 	}
 	withoutPower := func(s *story, change func(*Machine)) {
 		list := MachinesListed{s.stamp(), []Machine{s.machines[0].Machine, s.machines[1].Machine}}
@@ -402,25 +402,22 @@ func TestASlowReadOfPowerStates(t *testing.T) {
 		s.do(list)
 	}
 	prompts := func(t *testing.T, meanwhile func(*story)) string {
-		var told *story
-		late(t, func(s *story) { told = s; meanwhile(s) })
-		return strconv.FormatBool(told.Need(told.now.Time.Add(strayResync)).Machines)
+		s := late(t, meanwhile)
+		return strconv.FormatBool(s.Need(s.now.Time.Add(strayResync)).Machines)
 	}
 	run(t, []row{
 		{"counts after a list that has none", func(t *testing.T) string {
-			return late(t, func(s *story) { withoutPower(s, func(*Machine) {}) })
+			return late(t, func(s *story) { withoutPower(s, func(*Machine) {}) }).view()
 		}, "1: 0"},
-		{"but not after one that has", func(t *testing.T) string { return late(t, func(s *story) { s.list("0 1") }) }, "2: 0 1"},
+		{"but not after one that has", func(t *testing.T) string { return late(t, func(s *story) { s.list("0 1") }).view() }, "2: 0 1"},
 		{"brings back no machine that has gone", func(t *testing.T) string {
-			var told *story
-			late(t, func(s *story) { told = s.list("0") })
-			return strconv.FormatBool(told.machines[1].listed())
+			return strconv.FormatBool(late(t, func(s *story) { s.list("0") }).machines[1].listed())
 		}, "false"},
 		{"undoes no change of state", func(t *testing.T) string {
-			return late(t, func(s *story) { withoutPower(s, func(m *Machine) { m.State = Deleting }) })
+			return late(t, func(s *story) { withoutPower(s, func(m *Machine) { m.State = Deleting }) }).view()
 		}, "1: 0 1-"},
 		{"nor a start", func(t *testing.T) string {
-			return late(t, func(s *story) { withoutPower(s, func(m *Machine) { m.State = Updating }) })
+			return late(t, func(s *story) { withoutPower(s, func(m *Machine) { m.State = Updating }) }).view()
 		}, "2: 0 1"},
 		{"is not undone by a list that began before it", func(t *testing.T) string {
 			s := pool(t, 2)
@@ -448,7 +445,7 @@ func TestASlowReadOfPowerStates(t *testing.T) {
 		}, "true"},
 		{"and not otherwise", func(t *testing.T) string { return prompts(t, func(*story) {}) }, "false"},
 		{"says nothing of the next machine with the ID", func(t *testing.T) string {
-			return late(t, func(s *story) { withoutPower(s, func(m *Machine) { m.VMID = "next" }) })
+			return late(t, func(s *story) { withoutPower(s, func(m *Machine) { m.VMID = "next" }) }).view()
 		}, "2: 0 1"},
 	})
 }
